@@ -1,0 +1,25 @@
+"""Solvers, one to a file. `base.Backend` is their contract."""
+
+from svmlab.backends.auto import Auto
+from svmlab.backends.base import BACKENDS, Backend, Task
+from svmlab.backends.coordinate import Coordinate
+from svmlab.backends.cvxpy_dual import CvxpyDual
+from svmlab.backends.dual_gradient import DualGradient
+from svmlab.backends.lowrank import LowRank
+from svmlab.backends.perceptron import Perceptron
+from svmlab.backends.primal import Primal
+from svmlab.backends.smo import Smo
+
+__all__ = [
+    "BACKENDS",
+    "Auto",
+    "Backend",
+    "Coordinate",
+    "CvxpyDual",
+    "DualGradient",
+    "LowRank",
+    "Perceptron",
+    "Primal",
+    "Smo",
+    "Task",
+]

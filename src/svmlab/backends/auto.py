@@ -1,0 +1,22 @@
+"""The choice among the exact compiled solvers. It changes the speed, never the optimum."""
+
+from dataclasses import dataclass
+
+from svmlab.backends.base import Backend, Task
+from svmlab.backends.coordinate import Coordinate
+from svmlab.backends.smo import Smo
+from svmlab.kernels.matrix import LARGEST_BLOCK
+
+
+@dataclass(frozen=True)
+class Auto(Smo):
+    """It can do all that `smo` can."""
+
+    name = "auto"
+
+    def choose(self, task: Task, rows: int, terms: float) -> Backend:
+        """The solver for problems of this many rows, each with this many nonzero features."""
+        coordinate = Coordinate(self.tol, self.max_iter)
+        if coordinate.objection(task) is None and rows > LARGEST_BLOCK:
+            return coordinate
+        return Smo(self.tol, self.max_iter)

@@ -1,0 +1,1 @@
+"""The parts of the two exact compiled solvers, `smo` and `coordinate`."""

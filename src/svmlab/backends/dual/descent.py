@@ -1,0 +1,52 @@
+"""One run of a dual solver: its steps, its limit and its history."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+from svmlab.arrays import Array
+from svmlab.backends.dual.state import GRADIENT, put_back
+from svmlab.kernels.gram import Gram
+from svmlab.kernels.matrix import KernelMatrix
+from svmlab.kernels.points import Points
+from svmlab.team import Team
+
+
+@dataclass
+class Descent(ABC):
+    geometry: int
+    tol: float
+    limit: int
+    team: Team
+    seed: int
+    steps: int = 0
+    gaps: list[float] = field(default_factory=list)
+
+    @abstractmethod
+    def descend(self, matrix: Any, state: Array, goal: float) -> float:
+        """Improve the state, gradient included, until its gap is under `goal`. Returns the gap."""
+
+    @abstractmethod
+    def matrix(self, points: Points, evaluations: list[int]) -> KernelMatrix:
+        """K over these points, in the form that `descend` takes."""
+
+    def fast_matrix(self, gram: Gram) -> KernelMatrix:
+        return self.matrix(gram.points, gram.evaluations)
+
+    @property
+    def steps_left(self) -> int:
+        return self.limit - self.steps
+
+    def absorb(self, matrix: KernelMatrix, state: Array, rows: Array, part: Array) -> int:
+        """Take over a sub-problem's result and update every gradient. Returns the rows moved."""
+        moved, change = put_back(state, rows, part)
+        if moved.size:
+            state[GRADIENT] -= matrix.times(moved, change, self.team)
+        return moved.size
+
+    def record(self, gap: float) -> None:
+        """Note the whole problem's gap. Progress is the share of its digits that is gone."""
+        self.gaps.append(max(gap, 0.0))
+        if self.gaps[0] > gap > self.tol:
+            self.team.report(math.log(self.gaps[0] / gap) / math.log(self.gaps[0] / self.tol))

@@ -1,0 +1,178 @@
+"""Exact minimisation over one row's coefficients, and sweeps of it.
+
+Alone, a coefficient takes a clipped Newton step (Hsieh et al., 2008). In a joint problem the row's
+Newton point is projected onto its box and its zero sum, which covers Crammer-Singer (Keerthi et
+al., 2008) and Weston-Watkins (Wang and Scott, 2021) alike.
+"""
+
+import numpy as np
+
+from svmlab.arrays import Array
+from svmlab.backends.dual.state import COEFFICIENTS, FAR, GRADIENT, LOWER, UPPER
+from svmlab.compiled import compiled, step
+from svmlab.kernels.rows import Rows, add_row, dot_row
+
+_TARGET = 4  # a fifth line of the one-row scratch, for the result
+
+
+@step
+def _slopes(value: float, slope: float, lower: float, upper: float) -> tuple[float, float]:
+    """The gradient as seen by a rise and by a fall; out of reach if the box forbids the move."""
+    return slope if value < upper else -FAR, slope if value > lower else FAR
+
+
+@step
+def _clipped_step(value: float, slope: float, lower: float, upper: float, bend: float) -> float:
+    return min(max(value + slope / bend, lower), upper)
+
+
+@step
+def _project(row: Array, count: int, bend: float, top: float, bottom: float) -> None:
+    """Find the level at which the clipped steps sum to zero, by safeguarded Newton iteration."""
+    level = (top + bottom) / 2
+    for _ in range(60):
+        total, size, free = 0.0, 0.0, 0
+        for c in range(count):
+            value, lower, upper = row[COEFFICIENTS, c], row[LOWER, c], row[UPPER, c]
+            target = _clipped_step(value, row[GRADIENT, c] - level, lower, upper, bend)
+            row[_TARGET, c] = target
+            total, size = total + (target - value), size + abs(target) + abs(value)
+            free += lower < target < upper
+        if abs(total) <= 1e-14 * size:
+            return
+        bottom, top = (level, top) if total > 0 else (bottom, level)
+        newton = level + total * bend / free if free else FAR
+        if newton == level:
+            break
+        level = newton if bottom < newton < top else (top + bottom) / 2
+    for c in range(count):  # rounding left a remainder, which any coefficient with room absorbs
+        before, lower, upper = row[_TARGET, c], row[LOWER, c], row[UPPER, c]
+        if lower < before < upper or not free:
+            row[_TARGET, c] = min(max(before - total, lower), upper)
+            total += row[_TARGET, c] - before
+
+
+@step
+def _shuffle(order: Array, count: int, seed: int) -> None:
+    bits = np.uint64(seed)
+    for at in range(count):
+        bits = bits * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((bits >> np.uint64(32)) * np.uint64(at + 1)) >> np.uint64(32)
+        order[at], order[other] = order[other], order[at]
+
+
+@compiled
+def row_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrink_at: int) -> int:
+    """Sweep a stored block until the gap is under `goal`, or only `shrink_at` rows still move."""
+    count, outputs = len(K), state.shape[1]
+    row, order, steps = np.empty((5, outputs)), np.arange(count), 0
+    for sweep in range(most):
+        _shuffle(order, count, steps + sweep)
+        worst, near = 0.0, 0
+        for t in order:
+            top, bottom = -FAR, FAR
+            for c in range(outputs):
+                for line in range(4):
+                    row[line, c] = state[line, c, t]
+                rise, fall = _slopes(row[0, c], row[1, c], row[2, c], row[3, c])
+                top, bottom = max(top, rise), min(bottom, fall)
+            violation = max(top, -bottom) if outputs == 1 else top - bottom
+            worst, near = max(worst, violation), near + (violation >= -gap / 4)
+            if violation < max(goal / 2, gap / 8):
+                continue
+            bend = max(K[t, t], 1e-12)
+            if outputs == 1:
+                row[_TARGET, 0] = _clipped_step(row[0, 0], row[1, 0], row[2, 0], row[3, 0], bend)
+            else:
+                _project(row, outputs, bend, top, bottom)
+            for c in range(outputs):
+                change = row[_TARGET, c] - row[COEFFICIENTS, c]
+                if change:
+                    state[COEFFICIENTS, c, t] = row[_TARGET, c]
+                    for other in range(count):
+                        state[GRADIENT, c, other] -= change * K[t, other]
+            steps += 1
+        gap = worst
+        if worst < goal or steps >= most or near < shrink_at:
+            break
+    return steps
+
+
+@compiled
+def feature_steps(
+    A: Rows, bends: Array, offset: float, state: Array, goal: float, most: int, seed: int
+) -> int:
+    """Sweep rows of features, tracking the change in the weights instead of in the gradient.
+
+    A coefficient that is pinned to a bound by more than the last sweep's worst violation is not
+    visited again. The state's gradient is left as it was.
+    """
+    outputs, count = state.shape[1], state.shape[2]
+    weights, bias = np.zeros((outputs, A.shape[1])), np.zeros(outputs)
+    by_row = np.empty((count, outputs, 4))  # one cache line a visit, since visits are at random
+    live, classes = np.full(count, outputs), np.empty((count, outputs), np.int32)
+    for t in range(count):
+        for c in range(outputs):
+            classes[t, c] = c
+            for line in range(4):
+                by_row[t, c, line] = state[line, c, t]
+    row, order = np.empty((5, outputs)), np.arange(count)
+    active, steps, pinned = count, 0, FAR / 2
+    while steps < most and active:
+        _shuffle(order, active, seed + steps)
+        worst, kept = 0.0, 0
+        for t in order[:active]:
+            top, bottom = -FAR, FAR
+            for k in range(live[t]):
+                c = classes[t, k]
+                value, lower, upper = by_row[t, c, 0], by_row[t, c, LOWER], by_row[t, c, UPPER]
+                slope = by_row[t, c, GRADIENT] - dot_row(A, t, weights, c) - bias[c]
+                row[0, k], row[GRADIENT, k], row[LOWER, k], row[UPPER, k] = (
+                    value,
+                    slope,
+                    lower,
+                    upper,
+                )
+                rise, fall = _slopes(value, slope, lower, upper)
+                top, bottom = max(top, rise), min(bottom, fall)
+            violation = max(top, -bottom) if outputs == 1 else top - bottom
+            if violation < -pinned:
+                continue
+            order[kept], kept, worst = t, kept + 1, max(worst, violation)
+            if outputs > 1:
+                live[t] = _drop_pinned(row, classes[t], live[t], top + pinned, bottom - pinned)
+            if violation < goal / 2:
+                continue
+            if outputs == 1:
+                row[_TARGET, 0] = _clipped_step(
+                    row[0, 0], row[1, 0], row[2, 0], row[3, 0], bends[t]
+                )
+            else:
+                _project(row, live[t], bends[t], top, bottom)
+            for k in range(live[t]):
+                change = row[_TARGET, k] - row[COEFFICIENTS, k]
+                if change:
+                    c = classes[t, k]
+                    by_row[t, c, COEFFICIENTS] = row[_TARGET, k]
+                    add_row(A, t, change, weights, c)
+                    bias[c] += offset * change
+        steps, active, pinned = steps + active, kept, worst / 2
+        if worst < goal:
+            break
+    for t in range(count):
+        for c in range(outputs):
+            state[COEFFICIENTS, c, t] = by_row[t, c, COEFFICIENTS]
+    return steps
+
+
+@step
+def _drop_pinned(row: Array, classes: Array, count: int, above: float, below: float) -> int:
+    """Forget the classes whose gradient lies outside what any other could trade with."""
+    kept = 0
+    for k in range(count):
+        if count <= 2 or below <= row[GRADIENT, k] <= above:
+            classes[kept] = classes[k]
+            for line in range(4):
+                row[line, kept] = row[line, k]
+            kept += 1
+    return kept

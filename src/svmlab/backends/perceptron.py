@@ -1,0 +1,54 @@
+"""Rosenblatt's perceptron (1958): add each misclassified row to the weights.
+
+It stops at the first separating line that it meets, however narrow its margin, and so shows why
+an SVM looks for the widest. It ignores C.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmlab.arrays import dense
+from svmlab.backends.base import Backend
+from svmlab.backends.design_matrix import design_matrix, solution_of
+from svmlab.errors import check_count
+from svmlab.problem import Problem, Solution, Status
+from svmlab.team import Team
+
+_LOOK_AHEAD = 32
+
+
+@dataclass(frozen=True)
+class Perceptron(Backend):
+    name = "perceptron"
+    linear_only = True
+    losses = ("hinge",)
+    hard_margin = True
+    advice = "the classes may not be separable by a line, so use backend=auto"
+
+    epochs: int = 200
+
+    def __post_init__(self) -> None:
+        check_count("backend.epochs", self.epochs)
+
+    def solve(self, problem: Problem, start: Solution | None, team: Team) -> Solution:
+        X, signs = design_matrix(problem), problem.targets[0]
+        steps = signs if problem.hard_margin else signs * problem.costs / problem.costs.mean()
+        random = np.random.default_rng(problem.seed)
+        w, mistakes = np.zeros(X.shape[1]), []
+        best, fewest = w.copy(), len(signs) + 1
+        while len(mistakes) < self.epochs and fewest:
+            team.check()
+            queue = random.permutation(len(signs))
+            while queue.size:
+                ahead = queue[:_LOOK_AHEAD]  # scored at once, to find the next mistake
+                wrong = np.flatnonzero(signs[ahead] * (X[ahead] @ w) <= 0)
+                if wrong.size:
+                    row = ahead[wrong[0]]
+                    w += steps[row] * dense(X[row : row + 1])[0]
+                queue = queue[wrong[0] + 1 if wrong.size else _LOOK_AHEAD :]
+            mistakes.append(float(np.sum(signs * (X @ w) <= 0)))
+            if mistakes[-1] < fewest:  # the pocket rule, for classes that overlap
+                best, fewest = w.copy(), int(mistakes[-1])
+        status = Status.LIMIT_REACHED if fewest else Status.CONVERGED
+        return solution_of(X, best[:, None], status, len(mistakes), {"mistakes": mistakes})

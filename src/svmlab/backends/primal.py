@@ -1,0 +1,111 @@
+"""Gradient descent on the primal: mean hinge loss + lambda x penalty(W).
+
+With the squared Frobenius penalty this is the problem of `svmlab.problem` at C = 1 / (2 lambda n).
+A given `rate` takes the textbook's plain steps. Without one, the step adapts to the size of the
+gradient (Kingma and Ba, 2015) and fades, so that any scale of data gets a good model.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmlab.arrays import Array, Matrix, is_sparse
+from svmlab.backends.base import Backend
+from svmlab.backends.batches import batches
+from svmlab.backends.design_matrix import design_matrix, solution_of
+from svmlab.backends.hinge import GRADIENTS, PENALTIES
+from svmlab.errors import InputError, check_choice, check_count, check_flag, check_number
+from svmlab.problem import Problem, Solution, Status
+from svmlab.team import Team
+
+
+@dataclass(frozen=True)
+class Primal(Backend):
+    name = "primal"
+    linear_only = True
+    losses = ("hinge", "weston_watkins")
+    advice = "raise backend.epochs, or change backend.rate"
+
+    rate: float | None = None
+    epochs: int = 300
+    batch_size: int | None = None
+    shuffle: bool = True
+    gradient: str = "vectorized"
+    margin: float = 1.0
+    penalty: str = "frobenius"
+    regularization: float | None = None
+    """Lambda. None takes it from C."""
+
+    def __post_init__(self) -> None:
+        if self.rate is not None:
+            check_number("backend.rate", self.rate, above=0)
+        if self.batch_size is not None:
+            check_count("backend.batch_size", self.batch_size)
+        if self.regularization is not None:
+            check_number("backend.regularization", self.regularization, least=0)
+        check_count("backend.epochs", self.epochs)
+        check_flag("backend.shuffle", self.shuffle)
+        check_number("backend.margin", self.margin, above=0)
+        check_choice("backend.gradient", self.gradient, GRADIENTS)
+        check_choice("backend.penalty", self.penalty, PENALTIES)
+
+    def solve(self, problem: Problem, start: Solution | None, team: Team) -> Solution:
+        X, targets = design_matrix(problem), np.ascontiguousarray(problem.targets.T)
+        hinge, penalty = GRADIENTS[self.gradient], PENALTIES[self.penalty]
+        strength = self.regularization
+        if strength is None:
+            strength = 1 / (2 * problem.costs.sum())
+        penalised = slice(None) if problem.intercept == "penalized" else slice(-1)
+        shares = problem.costs / problem.costs.mean()
+
+        random = np.random.default_rng(problem.seed)
+        W = 1e-4 * random.standard_normal((X.shape[1], targets.shape[1]))
+        W[-1] *= problem.intercept != "none"
+        adaptive = None if self.rate else _AdaptiveSteps(X, W, self.margin)
+        losses: list[float] = []
+        for epoch in range(self.epochs):
+            for batch in batches(len(targets), self.batch_size, self.shuffle, random):
+                team.check()
+                share = shares[batch] / len(shares[batch])
+                with np.errstate(over="ignore", invalid="ignore"):
+                    loss, gradient = hinge(W, X[batch], targets[batch], share, self.margin)
+                size, pull = penalty(W[penalised])
+                gradient[penalised] += strength * pull
+                losses.append(loss + strength * size)
+                if not losses[-1] < 1e12 * max(losses[0], 1):
+                    raise InputError(self._divergence())
+                W -= adaptive(gradient, epoch / self.epochs) if adaptive else self.rate * gradient
+            team.report((epoch + 1) / self.epochs)
+        return solution_of(X, W, self._status(losses), len(losses), {"loss": losses})
+
+    def _divergence(self) -> str:
+        return f"the loss diverges at backend.rate={self.rate}; lower it, or set it to null"
+
+    def _status(self, losses: list[float]) -> Status:
+        """Converged if the last tenth of the steps changed the loss by under 1% of its start."""
+        span = max(1, len(losses) // 10)
+        last, before = np.mean(losses[-span:]), np.mean(losses[-2 * span :][:span])
+        if self.rate and last > 10 * losses[0]:
+            raise InputError(self._divergence())
+        settled = len(losses) > 1 and abs(before - last) < 0.01 * losses[0]
+        return Status.CONVERGED if settled else Status.LIMIT_REACHED
+
+
+class _AdaptiveSteps:
+    """Adam, with each feature's step in its own units, fading to nothing by the last epoch."""
+
+    def __init__(self, X: Matrix, W: Array, margin: float) -> None:
+        squares = (X.multiply(X) if is_sparse(X) else X * X).sum(axis=0)
+        present = (X != 0).sum(axis=0)
+        typical = np.sqrt(squares / present.clip(1))
+        typical = typical.clip(np.median(typical[present > 0]) if present.any() else 1.0)
+        self.reach = (margin / (typical * np.sqrt(max(1, present.sum() / X.shape[0]))))[:, None]
+        self.reach[-1] = max(self.reach[-1, 0], 0.1 * margin)
+        self.mean, self.square, self.count = np.zeros_like(W), np.zeros_like(W), 0
+        W *= self.reach
+
+    def __call__(self, gradient: Array, done: float) -> Array:
+        self.count += 1
+        self.mean += max(0.1, 1 / self.count) * (gradient - self.mean)
+        self.square += max(0.01, 1 / self.count) * (gradient**2 - self.square)
+        return (1 - done) ** 2 * self.reach * self.mean / (np.sqrt(self.square) + 1e-300)

@@ -1,0 +1,64 @@
+"""The one error a user can cause, and the checks that word it."""
+
+import math
+from collections.abc import Iterable
+from difflib import get_close_matches
+from numbers import Integral, Real
+
+import numpy as np
+
+
+class InputError(ValueError):
+    """Input that cannot work. The message is one line with the cause and the remedy."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Join names for a message, cutting a long list short."""
+    words = [str(name) for name in names]
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def suggestion(typed: object, options: Iterable[object]) -> str:
+    """Offer the nearest option, or all of them if none is near."""
+    by_folded = {str(option).casefold(): str(option) for option in options}
+    if near := get_close_matches(str(typed).casefold(), by_folded, n=1):
+        return f"did you mean {by_folded[near[0]]}?"
+    return f"choose from {listing(by_folded.values())}"
+
+
+def check_choice(name: str, value: object, options: Iterable[str]) -> None:
+    options = list(options)
+    if not isinstance(value, str) or value not in options:
+        raise InputError(f"{name}={value} is not known; {suggestion(value, options)}")
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name}={value} is not valid; use true or false")
+
+
+def check_number(
+    name: str,
+    value: object,
+    *,
+    above: float = -math.inf,
+    least: float = -math.inf,
+    below: float = math.inf,
+) -> None:
+    """Require a finite number within the given bounds."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if above < number < below and number >= least:
+            return
+    bounds = {"above": above, "of at least": least, "below": below}
+    wanted = " and".join(f" {word} {at:g}" for word, at in bounds.items() if math.isfinite(at))
+    raise InputError(f"{name}={value} is not valid; use a finite number{wanted}")
+
+
+def check_count(name: str, value: object, least: int = 1, most: int = 2**62) -> None:
+    """Require a whole number within the given bounds."""
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
+        return
+    wanted = f"of at least {least:,}" if most == 2**62 else f"from {least:,} to {most:,}"
+    raise InputError(f"{name}={value} is not valid; use a whole number {wanted}")

@@ -1,0 +1,5 @@
+"""The scikit-learn face of svmlab."""
+
+from svmlab.estimators.svc import SVC
+
+__all__ = ["SVC"]

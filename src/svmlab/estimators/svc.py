@@ -1,0 +1,277 @@
+"""`SVC`, a replacement for scikit-learn's."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmlab.arrays import Array, Matrix, as_matrix, dense
+from svmlab.backends import BACKENDS, Backend
+from svmlab.errors import InputError, check_choice, check_count, check_flag, check_number
+from svmlab.estimators.given_kernels import FunctionKernel, Lookup
+from svmlab.kernels import KERNELS, Kernel
+from svmlab.model.scorers import Expansion, Hyperplanes
+from svmlab.multiclass import STRATEGIES, Strategy
+from svmlab.progress import progress_bar
+from svmlab.team import MEMORY_MB, Team, assemble
+from svmlab.training import Examples, Fit, Recipe, fit
+
+
+class SVC(ClassifierMixin, BaseEstimator):
+    """C-support vector classification, with the arguments and attributes of scikit-learn's SVC.
+
+    It differs in that it uses every core, breaks tied votes by margin, always stops, and predicts
+    the arg-max of its probabilities. It does not scale its input. `shrinking` and `break_ties`
+    are accepted, and always on.
+
+    Parameters beyond scikit-learn's
+    --------------------------------
+    kernel : also "triangular", or a `svmlab.kernels.Kernel`.
+    power : the triangular kernel's exponent.
+    strategy : "ovo", "ovr", "dag", "tree", "ecoc", "weston_watkins", "crammer_singer", or a
+        `svmlab.multiclass.Strategy` with options.
+    backend : "auto", "smo", "coordinate", "cvxpy", "primal", "dual_gradient", "perceptron",
+        "lowrank", or a `svmlab.backends.Backend` with options.
+    intercept : "free", "penalized" or "none". None picks what suits the strategy.
+    n_jobs : threads. None uses every core.
+
+    Attributes beyond scikit-learn's
+    --------------------------------
+    model_ : the `svmlab.model.Model` that predicts.
+    backend_, gamma_ : the solver that ran, and the numeric gamma.
+    converged_, objective_, duality_gap_ : how the fit ended. The objective is the dual's, summed
+        over problems; the gap is relative, and None where the problem is not convex.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = MEMORY_MB,
+        class_weight: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        power: float = 1.0,
+        strategy: Strategy | str = "ovo",
+        backend: Backend | str = "auto",
+        intercept: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.power = power
+        self.strategy = strategy
+        self.backend = backend
+        self.intercept = intercept
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        recipe, data = self._prepare(X, y, sample_weight)
+        with self._team() as team:
+            self._adopt(fit(recipe, data, team), data)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        X = self._validate(X)
+        return self.model_.predict(X, self.n_jobs)
+
+    def decision_function(self, X: Any) -> Array:
+        """One value a row for two classes. For more, one a class, or one a pair if "ovo"."""
+        X = self._validate(X)
+        model, is_binary = self.model_, len(self.classes_) == 2
+        if is_binary:
+            scores = model.scores(X, self.n_jobs)
+            return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1] - scores[:, 0]
+        if self.decision_function_shape == "ovo" and model.decoder.rule in ("vote", "dag"):
+            return model.scores(X, self.n_jobs)
+        scores = model.class_scores(X, self.n_jobs)
+        return self._for_all_classes(scores, scores.min(axis=1, keepdims=True) - 1)
+
+    @available_if(lambda self: self.probability)
+    def predict_proba(self, X: Any) -> Array:
+        X = self._validate(X)
+        if self.model_.calibration is None:
+            raise InputError("this model was fitted with probability=False; fit it again")
+        return self._for_all_classes(self.model_.probabilities(X, self.n_jobs), 0.0)
+
+    @available_if(lambda self: self.probability)
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @property
+    def coef_(self) -> Array:
+        """Outputs by features, for the linear kernel."""
+        check_is_fitted(self)
+        if getattr(self.kernel, "name", self.kernel) != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        scorer = self.model_.scorer
+        if isinstance(scorer, Hyperplanes):
+            return scorer.weights.T.copy()
+        return scorer.by_output() @ scorer.vectors
+
+    def save(self, path: Any) -> None:
+        """Write a model file that `svmlab.load` and `svmlab predict` read."""
+        from svmlab.formats import native
+        from svmlab.model.schema import Schema
+
+        check_is_fitted(self)
+        names = tuple(getattr(self, "feature_names_in_", ()))
+        native.save(replace(self.model_, schema=Schema(names) if names else None), path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self._is_precomputed
+        tags.input_tags.sparse = not self._is_precomputed
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    @property
+    def _is_precomputed(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Recipe, Examples]:
+        recipe = self._recipe()
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, order="C")
+        if y.dtype.kind not in "biuU":
+            check_classification_targets(y)
+        data = Examples.of(X, y, sample_weight)
+        if not self._is_precomputed:
+            return recipe, data
+        if X.shape[0] != X.shape[1]:
+            raise InputError(f"a precomputed kernel must be a square matrix, not {X.shape}")
+        lookup = Lookup(dense(X))
+        return replace(recipe, kernel=lookup), replace(data, X=lookup.row_numbers())
+
+    def _recipe(self) -> Recipe:
+        check_choice("decision_function_shape", self.decision_function_shape, ["ovo", "ovr"])
+        check_number("cache_size", self.cache_size, above=0)
+        check_count("max_iter", self.max_iter, least=-1)
+        check_flag("shrinking", self.shrinking)
+        check_flag("break_ties", self.break_ties)
+        if self.n_jobs is not None:
+            check_count("n_jobs", self.n_jobs, least=-(2**16))
+        options = vars(self) | {"max_iter": None if self.max_iter == -1 else self.max_iter}
+        if self.backend == "lowrank" and self.tol == 1e-3:
+            del options["tol"]  # an approximation has its own, looser default
+        kernel = Kernel() if self._is_precomputed else self.kernel
+        if callable(kernel) and not isinstance(kernel, Kernel):
+            kernel = FunctionKernel(kernel)
+        seed = 0 if self.random_state is None else self.random_state
+        return Recipe(
+            kernel=_component("kernel", kernel, Kernel, KERNELS, options),
+            backend=_component("backend", self.backend, Backend, BACKENDS, options),
+            strategy=_component("strategy", self.strategy, Strategy, STRATEGIES, {}),
+            C=self.C,
+            intercept=self.intercept,
+            class_weight=self.class_weight,
+            probability=self.probability,
+            seed=int(
+                seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+            ),
+        )
+
+    @contextmanager
+    def _team(self) -> Iterator[Team]:
+        with (
+            progress_bar("fitting", shown=bool(self.verbose) or None) as listener,
+            assemble(self.n_jobs, self.cache_size, listener) as team,
+        ):
+            yield team
+
+    def _adopt(self, result: Fit, data: Examples) -> None:
+        kernel, scorer = result.recipe.kernel, result.model.scorer
+        self.model_ = result.model
+        self.classes_ = data.classes
+        self.class_weight_ = data.class_weights(self.class_weight)
+        self.support_ = result.support.astype(np.int32)
+        is_stored = isinstance(scorer, Expansion) and scorer.coefficients is result.coefficients
+        self.support_vectors_ = scorer.vectors if is_stored else data.X[result.support]
+        self.n_support_ = np.bincount(
+            data.labels[result.support], minlength=len(data.classes)
+        ).astype(np.int32)
+        self.dual_coef_ = result.coefficients
+        self.intercept_ = scorer.intercept
+        self.n_iter_ = result.iterations
+        self.shape_fit_ = (len(data), self.n_features_in_)
+        self.fit_status_ = int(not result.converged)
+        self.backend_ = result.recipe.backend.name
+        self.gamma_ = getattr(kernel, "gamma", None)
+        self.converged_ = result.converged
+        self.objective_, self.duality_gap_ = result.certificate.dual, result.duality_gap
+        if isinstance(kernel, Lookup):
+            self.model_, self.support_vectors_ = (
+                kernel.on_kernel_rows(self.model_),
+                np.empty((0, 0)),
+            )
+        if message := result.convergence_warning:
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        for note in result.notes:
+            warnings.warn(note, UserWarning, stacklevel=3)
+
+    def _validate(self, X: Any) -> Matrix:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        is_one_row = type(X) is np.ndarray and X.shape == (1, self.n_features_in_)
+        if is_one_row and X.dtype.kind == "f" and not hasattr(self, "feature_names_in_"):
+            if np.isfinite(X).all():  # full validation would take longer than the prediction
+                return as_matrix(X)
+        if self._is_precomputed and np.ndim(X) == 2 and np.shape(X)[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {np.shape(X)[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input: a precomputed kernel is test rows by "
+                f"training rows, here {(np.shape(X)[0], self.n_features_in_)}, not {np.shape(X)}"
+            )
+        return as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
+
+    def _for_all_classes(self, values: Array, absent: Any) -> Array:
+        """Give a column to each class that had no weight, and so is not in the model."""
+        if len(self.model_.classes) == len(self.classes_):
+            return values
+        full = np.zeros((len(values), len(self.classes_))) + absent
+        full[:, np.isin(self.classes_, self.model_.classes)] = values
+        return full
+
+
+def _component(key: str, value: Any, base: type, known: dict[str, Any], options: Any) -> Any:
+    """A ready object as it is, or the one of that name with whichever options it takes."""
+    if isinstance(value, base):
+        return value
+    check_choice(key, value, known)
+    kind = known[value]
+    return kind(**{f.name: options[f.name] for f in fields(kind) if f.name in options})

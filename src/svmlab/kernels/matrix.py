@@ -1,0 +1,165 @@
+"""The kernel matrix of one problem: held whole if it is small, else computed as needed."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from svmlab.arrays import Array
+from svmlab.kernels.points import FormulaPoints, Points
+from svmlab.kernels.tiles import TILE_WIDTH, add_stored_rows, gather_block
+from svmlab.team import Team
+
+LARGEST_BLOCK = 2000
+"""Rows of the largest block that the compiled steps work on."""
+LANES = 32
+"""Blocks are padded to a multiple of this width, so that vector loops have no remainder."""
+WORTH_CACHING = 0.7  # nanoseconds: cheaper values are recomputed faster than they are stored
+
+
+class KernelMatrix(ABC):
+    """K over a set of rows, seen through the few products that solvers need."""
+
+    evaluations: list[int]
+    """Batches of kernel values computed so far, shared with every sub-matrix."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def times(self, rows: Array, weights: Array, team: Team) -> Array:
+        """weights @ K[rows]"""
+
+    @abstractmethod
+    def take(self, rows: Array, team: Team) -> "KernelMatrix":
+        """K[rows][:, rows]"""
+
+    @property
+    def gains_from_shrinking(self) -> bool:
+        return True
+
+
+class Stored(KernelMatrix):
+    """A matrix in memory."""
+
+    def __init__(self, values: Array, evaluations: list[int]) -> None:
+        self.values, self.evaluations = values, evaluations
+
+    @staticmethod
+    def empty(count: int, dtype: Any, evaluations: list[int]) -> "Stored":
+        width = -(-count // LANES) * LANES
+        memory = np.empty(count * width + LANES, dtype)
+        skip = -memory.__array_interface__["data"][0] % 64 // memory.itemsize  # to a cache line
+        values = memory[skip : skip + count * width].reshape(count, width)
+        values[:, count:] = 0
+        return Stored(values, evaluations)
+
+    @staticmethod
+    def of(points: Points, team: Team, evaluations: list[int]) -> "Stored":
+        stored = Stored.empty(len(points), points.dtype, evaluations)
+        points.block(points, team, stored.values)
+        evaluations.append(len(points) ** 2)
+        return stored
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def times(self, rows: Array, weights: Array, team: Team) -> Array:
+        sums = np.zeros((len(weights), len(self)))
+        _add_rows(self.values, rows, weights, sums, team)
+        return sums
+
+    def take(self, rows: Array, team: Team) -> "Stored":
+        part = Stored.empty(len(rows), self.values.dtype, self.evaluations)
+        gather_block(self.values, rows, rows, part.values)
+        return part
+
+
+class Computed(KernelMatrix):
+    """A matrix whose rows are computed when asked for. Costly ones are kept in a ring."""
+
+    def __init__(self, points: Points, memory: int, evaluations: list[int]) -> None:
+        self.points, self.memory, self.evaluations = points, memory, evaluations
+        count = len(points)
+        slots = min(count, memory * 2 // 3 // (count * points.dtype.itemsize))
+        self._cache = np.empty((slots if points.cost > WORTH_CACHING else 0, count), points.dtype)
+        self._slot_of, self._row_in = np.full(count, -1), np.full(len(self._cache), -1)
+        self._cursor, self._wrapped = 0, False
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def gains_from_shrinking(self) -> bool:
+        return self._wrapped or not len(self._cache)
+
+    def times(self, rows: Array, weights: Array, team: Team) -> Array:
+        slots = self._slot_of[rows]
+        cached = slots >= 0
+        if not cached.any():
+            return self._compute(rows, weights, team)
+        sums = np.zeros((len(weights), len(self)))
+        _add_rows(self._cache, slots[cached], weights.compress(cached, axis=1), sums, team)
+        if not cached.all():
+            sums += self._compute(rows[~cached], weights.compress(~cached, axis=1), team)
+        return sums
+
+    def take(self, rows: Array, team: Team) -> KernelMatrix:
+        used = self._cache[: None if self._wrapped else self._cursor].nbytes
+        return matrix_of(self.points.take(rows), self.memory - used, team, self.evaluations)
+
+    def _compute(self, rows: Array, weights: Array, team: Team) -> Array:
+        self.evaluations.append(len(rows) * len(self))
+        return self.points.take(rows).sums(weights, self.points, team, self._reserve(rows))
+
+    def _reserve(self, rows: Array) -> Array | None:
+        if len(rows) > len(self._cache):
+            return None
+        if self._cursor + len(rows) > len(self._cache):
+            self._cursor, self._wrapped = 0, True
+        span = slice(self._cursor, self._cursor + len(rows))
+        evicted = self._row_in[span]
+        self._slot_of[evicted[evicted >= 0]] = -1
+        self._row_in[span], self._slot_of[rows] = rows, np.arange(span.start, span.stop)
+        self._cursor = span.stop
+        return self._cache[span]
+
+
+class Factored(KernelMatrix):
+    """The linear kernel X X' + offset, applied as two thin products."""
+
+    def __init__(self, points: FormulaPoints, memory: int, evaluations: list[int]) -> None:
+        self.points, self.memory, self.evaluations = points, memory, evaluations
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def times(self, rows: Array, weights: Array, team: Team) -> Array:
+        spread = np.zeros((len(weights), len(self)))
+        spread[:, rows] = weights
+        return self.points.linear_sums(spread, self.points, team)
+
+    def take(self, rows: Array, team: Team) -> KernelMatrix:
+        return matrix_of(self.points.take(rows), self.memory, team, self.evaluations)
+
+
+def block_rows(memory: int, itemsize: int) -> int:
+    """Rows of the largest block that leaves room in `memory` for its own sub-blocks."""
+    return max(128, min(LARGEST_BLOCK, int((memory / (2 * itemsize)) ** 0.5)))
+
+
+def matrix_of(points: Points, memory: int, team: Team, evaluations: list[int]) -> KernelMatrix:
+    if len(points) <= block_rows(memory, points.dtype.itemsize):
+        return Stored.of(points, team, evaluations)
+    if isinstance(points, FormulaPoints) and points.is_linear:
+        return Factored(points, memory, evaluations)
+    return Computed(points, memory, evaluations)
+
+
+def _add_rows(stored: Array, rows: Array, weights: Array, sums: Array, team: Team) -> None:
+    team.spread(
+        lambda start, stop: add_stored_rows(stored, rows, weights, start, stop, sums),
+        sums.shape[1],
+        TILE_WIDTH,
+        0.1 * len(rows) * sums.shape[1],
+    )

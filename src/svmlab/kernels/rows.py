@@ -1,0 +1,166 @@
+"""Dense and sparse rows behind the same few operations.
+
+This is the only place where compiled code tells the two apart.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from svmlab.arrays import Array, Matrix
+from svmlab.compiled import IN_ORDER, REORDERED, compiled
+
+
+class SparseRows(NamedTuple):
+    """Compressed sparse rows, with sorted columns."""
+
+    starts: Array
+    columns: Array
+    values: Array
+    width: int
+
+    @staticmethod
+    def of(X: Matrix) -> "SparseRows":
+        if isinstance(X, np.ndarray):
+            return SparseRows(*_compress(X, np.count_nonzero(X != 0)), X.shape[1])
+        values = np.require(X.data, requirements=["C", "W"])
+        return SparseRows(
+            X.indptr.astype(np.int64), X.indices.astype(np.uint32), values, X.shape[1]
+        )
+
+    def take(self, rows: Array, axis: int = 0) -> "SparseRows":
+        return SparseRows(*_take(self, rows), self.width)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts) - 1, self.width
+
+
+Rows: TypeAlias = Any
+"""A C-ordered array, or `SparseRows`."""
+
+
+@compiled
+def _compress(X: Array, count: int) -> tuple[Array, Array, Array]:
+    starts = np.zeros(len(X) + 1, np.int64)
+    columns, values, at = np.empty(count + 1, np.uint32), np.empty(count + 1), 0
+    for i in range(len(X)):
+        for column in range(X.shape[1]):
+            columns[np.uint64(at)], values[np.uint64(at)] = column, X[i, column]
+            at += X[i, column] != 0
+        starts[i + 1] = at
+    return starts, columns[:count], values[:count]
+
+
+@compiled
+def _take(A: SparseRows, rows: Array) -> tuple[Array, Array, Array]:
+    starts = np.zeros(rows.size + 1, np.int64)
+    for i, row in enumerate(rows):
+        starts[i + 1] = starts[i] + A.starts[row + 1] - A.starts[row]
+    columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], A.values.dtype)
+    for i, row in enumerate(rows):
+        for k in range(starts[i + 1] - starts[i]):
+            to, source = np.uint64(starts[i] + k), np.uint64(A.starts[row] + k)
+            columns[to], values[to] = A.columns[source], A.values[source]
+    return starts, columns, values
+
+
+def _by_layout(dense: Any, sparse: Any, options: dict[str, Any]) -> Callable[..., Any]:
+    """One compiled operation, which is `dense` or `sparse` as its first argument is."""
+
+    def operation(*arguments: Any) -> Any:
+        raise NotImplementedError("only callable from compiled code")
+
+    def choose(*arguments: Any) -> Any:
+        return dense if isinstance(arguments[0], types.Array) else sparse
+
+    overload(operation, strict=False, jit_options={**options, "forceinline": True})(choose)
+    return operation
+
+
+def _dense_dot(A: Array, row: int, vectors: Array, which: int) -> float:
+    total = 0.0
+    for column in range(A.shape[1]):
+        total += A[row, column] * vectors[which, column]
+    return total
+
+
+def _sparse_dot(A: SparseRows, row: int, vectors: Array, which: int) -> float:
+    total = 0.0
+    for at in range(np.uint64(A.starts[row]), np.uint64(A.starts[row + 1])):
+        total += A.values[at] * vectors[which, A.columns[at]]
+    return total
+
+
+def _dense_add(A: Array, row: int, factor: float, vectors: Array, which: int) -> None:
+    for column in range(A.shape[1]):
+        vectors[which, column] += factor * A[row, column]
+
+
+def _sparse_add(A: SparseRows, row: int, factor: float, vectors: Array, which: int) -> None:
+    for at in range(np.uint64(A.starts[row]), np.uint64(A.starts[row + 1])):
+        vectors[which, A.columns[at]] += factor * A.values[at]
+
+
+def _dense_distance(A: Array, i: int, B: Array, j: int) -> float:
+    total = 0.0
+    for column in range(A.shape[1]):
+        total += (A[i, column] - B[j, column]) ** 2
+    return total
+
+
+def _sparse_distance(A: SparseRows, i: int, B: SparseRows, j: int) -> float:
+    a, b, total = A.starts[i], B.starts[j], 0.0
+    while a < A.starts[i + 1] or b < B.starts[j + 1]:
+        left = A.columns[a] if a < A.starts[i + 1] else A.width
+        right = B.columns[b] if b < B.starts[j + 1] else A.width
+        in_a, in_b = left <= right, right <= left
+        total += ((A.values[a] if in_a else 0.0) - (B.values[b] if in_b else 0.0)) ** 2
+        a, b = a + in_a, b + in_b
+    return total
+
+
+def _dense_products(A: Array, top: int, B: Array, left: int, tile: Array, slots: Array) -> None:
+    np.dot(A[top : top + tile.shape[0]], B[left : left + tile.shape[1]].T, tile)
+
+
+def _sparse_products(
+    A: SparseRows, top: int, B: SparseRows, left: int, tile: Array, slots: Array
+) -> None:
+    # B's rows are laid out as a dense panel with a line for each column that they use. Every
+    # nonzero of A then adds a whole line, which vectorises. `slots` maps columns to lines.
+    height, width = tile.shape
+    used, lines = B.columns[B.starts[left] : B.starts[left + width]], 1
+    for column in used:
+        if not slots[column]:
+            slots[column] = lines
+            lines += 1
+    panel = np.zeros((lines, width), tile.dtype)
+    for j in range(width):
+        for at in range(np.uint64(B.starts[left + j]), np.uint64(B.starts[left + j + 1])):
+            panel[slots[B.columns[at]], j] = B.values[at]
+
+    shared, values = np.zeros(lines + 4, np.uint32), np.zeros(lines + 4, tile.dtype)
+    for i in range(height):
+        count = 0
+        for at in range(np.uint64(A.starts[top + i]), np.uint64(A.starts[top + i + 1])):
+            shared[count], values[count] = slots[A.columns[at]], A.values[at]
+            count += shared[count] > 0
+        shared[count : count + 4] = 0  # line 0 is empty, and pads the last group of four
+        tile[i] = 0
+        for k in range(0, count, 4):
+            p, q, r, s = shared[k], shared[k + 1], shared[k + 2], shared[k + 3]
+            a, b, c, d = values[k], values[k + 1], values[k + 2], values[k + 3]
+            for j in range(width):
+                tile[i, j] += a * panel[p, j] + b * panel[q, j] + c * panel[r, j] + d * panel[s, j]
+    for column in used:
+        slots[column] = 0
+
+
+dot_row = _by_layout(_dense_dot, _sparse_dot, REORDERED)
+add_row = _by_layout(_dense_add, _sparse_add, IN_ORDER)
+squared_distance = _by_layout(_dense_distance, _sparse_distance, REORDERED)
+inner_products = _by_layout(_dense_products, _sparse_products, REORDERED)

@@ -1,0 +1,94 @@
+"""One model type for every kernel, backend and strategy."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmlab.arrays import Array, Matrix
+from svmlab.kernels.tiles import TILE_WIDTH
+from svmlab.model.preprocessing import Preprocessor
+from svmlab.model.schema import Schema
+from svmlab.model.scorers import Scorer
+from svmlab.multiclass.calibration import Calibration
+from svmlab.multiclass.decoder import Decoder
+from svmlab.team import Team, assemble
+
+_FEW_ROWS = 8
+_CHUNK_VALUES = 2**18
+
+Threads = Team | int | None
+"""A running team, or an `n_jobs` to start one with."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """Its methods take a matrix of the training columns, and work through it in chunks."""
+
+    classes: Array
+    scorer: Scorer
+    decoder: Decoder
+    preprocessor: Preprocessor | None = None
+    calibration: Calibration | None = None
+    schema: Schema | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.preprocessor.fill) if self.preprocessor else self.scorer.width
+
+    def features(self, X: Matrix) -> Matrix:
+        return self.preprocessor.transform(X) if self.preprocessor else X
+
+    def scores(self, X: Matrix, threads: Threads = None) -> Array:
+        """Rows by outputs: the raw decision values."""
+        return self._by_chunk(self.scorer.scores, X, threads)
+
+    def class_scores(self, X: Matrix, threads: Threads = None) -> Array:
+        """Rows by classes: the strategy's verdict on each class."""
+        return self._by_chunk(
+            lambda F: self.decoder.class_scores(self.scorer.scores(F)), X, threads
+        )
+
+    def probabilities(self, X: Matrix, threads: Threads = None) -> Array:
+        return self._by_chunk(self._probabilities, X, threads)
+
+    def class_indices(self, X: Matrix, threads: Threads = None) -> Array:
+        return self._by_chunk(self._winners, X, threads)
+
+    def predict(self, X: Matrix, threads: Threads = None) -> Array:
+        return self.classes[self.class_indices(X, threads)]
+
+    def _probabilities(self, features: Matrix) -> Array:
+        assert self.calibration is not None
+        return self.calibration.probabilities(self.decoder, self.scorer.scores(features))
+
+    def _winners(self, features: Matrix) -> Array:
+        """Single precision decides the clear rows and double the rest, so all agree with double."""
+        if self.calibration:
+            return self._probabilities(features).argmax(axis=0)
+        if features.shape[0] <= _FEW_ROWS or not (quick := self.scorer.quick_scores(features)):
+            return self.decoder.class_scores(self.scorer.scores(features)).argmax(axis=0)
+        winners, clear = self.decoder.clear_winners(*quick)
+        if not clear.all():
+            rows = np.flatnonzero(~clear)
+            exact = self.scorer.scores(features[rows])
+            winners[rows] = self.decoder.class_scores(exact).argmax(axis=0)
+        return winners
+
+    def _by_chunk(self, answer: Callable[[Matrix], Array], X: Matrix, threads: Threads) -> Array:
+        count = X.shape[0]
+        if count <= _FEW_ROWS:
+            return answer(self.features(X)).T
+        outputs = self.decoder.code.shape[1]
+        size = int(min(max(_CHUNK_VALUES // outputs, 16), max(TILE_WIDTH, 1e6 / self.scorer.cost)))
+        answers = {}
+
+        def work(start: int, stop: int) -> None:
+            for top in range(start, stop, size):
+                team.check()
+                answers[top] = answer(self.features(X[top : min(top + size, stop)])).T
+
+        with nullcontext(threads) if isinstance(threads, Team) else assemble(threads) as team:
+            team.spread(work, count, size, count * self.scorer.cost)
+        return np.concatenate([answers[top] for top in sorted(answers)])

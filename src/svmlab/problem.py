@@ -1,0 +1,130 @@
+"""The one optimisation problem behind every method, its solution, and the proof of that solution.
+
+In signed coefficients B (outputs by rows), every exact method minimises
+
+    <B, BK> / 2 - <T, B>
+
+within a box, where c is C times the row's weight:
+
+    loss              T          box                                     also
+    hinge             +1 or -1   [0, c] for positives, [-c, 0] otherwise
+    crammer_singer    one-hot    own class [0, c], others [-c, 0]        each row's sum is 0
+    weston_watkins    one-hot    own [0, (k - 1) c], others [-c, 0]      each row's sum is 0
+
+A free intercept adds that each output sums to 0. A penalised one replaces K by K + 1. Scores are
+BK + b. This is the dual of minimising |W|^2 / 2 + the sum of c times each row's loss.
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from svmlab.arrays import Array
+from svmlab.kernels.gram import Gram
+
+Loss = Literal["hinge", "weston_watkins", "crammer_singer"]
+INTERCEPTS = ("free", "penalized", "none")
+NOT_SEPARABLE = "the classes are not separable, so the hard margin does not exist; use a finite C"
+
+
+@dataclass(frozen=True)
+class Problem:
+    gram: Gram
+    """K, which already includes the 1 of a penalised intercept."""
+    targets: Array
+    costs: Array
+    loss: Loss
+    intercept: str
+    seed: int = 0
+
+    @property
+    def hard_margin(self) -> bool:
+        return bool(self.costs[0] == np.inf)
+
+    def box(self) -> tuple[Array, Array]:
+        own = self.targets > 0
+        rivals = len(self.targets) - 1 if self.loss == "weston_watkins" else 1
+        return np.where(own, 0.0, -self.costs), np.where(own, rivals * self.costs, 0.0)
+
+    def margins(self, scores: Array) -> Array:
+        """Each row's functional margin: how far its own class leads the nearest rival."""
+        if self.loss == "hinge":
+            return self.targets[0] * scores[0]
+        own = (self.targets * scores).sum(axis=0)
+        return own - np.where(self.targets > 0, -np.inf, scores).max(axis=0)
+
+    def losses(self, scores: Array) -> Array:
+        if self.loss == "weston_watkins":
+            own = (self.targets * scores).sum(axis=0)
+            return ((1 - self.targets) * np.maximum(0, 1 + scores - own)).sum(axis=0)
+        return np.maximum(0, 1 - self.margins(scores))
+
+
+def free_intercept(coefficients: Array, gradient: Array, lower: Array, upper: Array) -> float:
+    """A binary problem's b: the mean over free support vectors, or mid-way in what is feasible."""
+    can_rise, can_fall = coefficients < upper, coefficients > lower
+    if (free := gradient[can_rise & can_fall]).size:
+        return float(free.sum() / free.size)
+    return float(gradient[can_rise].max() + gradient[can_fall].min()) / 2
+
+
+class Status(Enum):
+    CONVERGED = "converged"
+    LIMIT_REACHED = "reached its iteration limit"
+    STALLED = "stalled at the limit of floating-point precision"
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What a backend returns: `coefficients` if it solves the dual, else `weights`."""
+
+    status: Status
+    iterations: int
+    scores: Array
+    """Outputs by training rows."""
+    intercept: Array
+    """With `coefficients`, the part of b that is not already in the problem's K."""
+    coefficients: Array | None = None
+    weights: Array | None = None
+    history: dict[str, list[float]] = field(default_factory=dict)
+    costs: Array | None = None
+    """The costs that it was solved for, from which a warm start scales."""
+
+
+class Certificate(NamedTuple):
+    """Both objectives. The optimum lies between them, if the problem is convex."""
+
+    primal: float
+    dual: float
+    """NaN for a backend that has no dual coefficients."""
+    squared_norms: Array
+    """|w|^2 of each output, without its intercept."""
+
+
+def certify(problem: Problem, solution: Solution) -> Certificate:
+    penalised = problem.intercept == "penalized"
+    if solution.coefficients is None:
+        assert solution.weights is not None
+        squares, dual = (solution.weights**2).sum(axis=1), np.nan
+        penalty = (squares.sum() + penalised * (solution.intercept**2).sum()) / 2
+    else:
+        B = solution.coefficients
+        squares = np.einsum("ij,ij->i", B, solution.scores - solution.intercept[:, None])
+        penalty = squares.sum() / 2
+        dual = np.vdot(problem.targets, B) - penalty
+        squares = squares - penalised * B.sum(axis=1) ** 2
+    if problem.hard_margin:  # scaling up until every margin is 1 gives a feasible point
+        worst = problem.margins(solution.scores).min()
+        primal = penalty / worst**2 if worst > 0 else np.inf
+    else:
+        primal = penalty + problem.costs @ problem.losses(solution.scores)
+    return Certificate(float(primal), float(dual), squares)
+
+
+def support_of(problem: Problem, solution: Solution) -> Array:
+    """Which rows are support vectors. Without coefficients, those on or inside the margin."""
+    if solution.coefficients is None:
+        return problem.margins(solution.scores) <= 1
+    return solution.coefficients.any(axis=0)

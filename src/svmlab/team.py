@@ -1,0 +1,191 @@
+"""The threads, memory budget, progress and cancellation that one fit shares.
+
+BLAS is held at one thread, because its own threading is harmful on small products. Work is
+spread over one pool instead, first by problem and then, if threads are idle, within a problem.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Listener = Callable[[float], None]
+
+MEMORY_MB = 1000
+_SHORTEST_PIECE, _LONGEST_PIECE = 2e5, 1e8  # nanoseconds: worth a thread; quick to interrupt
+
+
+def thread_count(n_jobs: int | None = None) -> int:
+    """Threads for `n_jobs`: None is all that this process may use, and -2 all but one."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    cores = _usable_cores()
+    # joblib sets this in its workers, so that nested fits do not oversubscribe.
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        cores = min(cores, int(limit))
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+@cache
+def _usable_cores() -> int:
+    from joblib import cpu_count  # knows affinity masks and container quotas
+
+    return int(cpu_count())
+
+
+class _SingleThreadedBlas:
+    """Counts the fits in progress, so that only the last one restores the caller's setting."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._restore = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._restore.enter_context(_blas().limit(limits=1))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._restore.close()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (Numba calls SciPy's BLAS, which must be loaded to be found)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_single_threaded_blas = _SingleThreadedBlas()
+
+
+@dataclass
+class _Crew:
+    threads: int
+    memory: int
+    pool: ThreadPoolExecutor | None = None
+    listener: Listener | None = None
+    cancelled: bool = False
+    done: float = 0.0
+    busy: set[int] = field(default_factory=set)
+
+
+@dataclass
+class Team:
+    """One task's view of the shared threads: its part of the memory and of the progress."""
+
+    _crew: _Crew
+    _rivals: int = 1
+    _weight: float = 1.0
+    _reported: float = 0.0
+
+    @staticmethod
+    def alone() -> "Team":
+        """A team of the calling thread only, for work too small to share."""
+        return Team(_Crew(1, MEMORY_MB * 2**20))
+
+    @property
+    def threads(self) -> int:
+        return self._crew.threads
+
+    @property
+    def memory(self) -> int:
+        """Bytes of kernel values that this task may hold."""
+        return self._crew.memory // self._rivals
+
+    def check(self) -> None:
+        """Stop here if the fit was interrupted or another task failed."""
+        if self._crew.cancelled:
+            raise CancelledError
+
+    def report(self, fraction: float) -> None:
+        """Say how much of this task is done."""
+        if self._crew.listener and fraction > self._reported:
+            self._crew.done += (fraction - self._reported) * self._weight
+            self._reported = fraction
+            self._crew.listener(min(self._crew.done, 1.0))
+
+    def part(self, fraction: float, rivals: int = 1) -> "Team":
+        """A team for a sub-task that is this fraction of the work."""
+        return Team(self._crew, min(self._rivals * rivals, self.threads), self._weight * fraction)
+
+    def share(
+        self, task: Callable[[Item, "Team"], Result], items: Sequence[Item], sizes: Sequence[float]
+    ) -> list[Result]:
+        """Run independent tasks, largest first. They divide the memory budget between them."""
+        total, results = sum(sizes) or 1.0, {}
+
+        def run(index: int) -> None:
+            results[index] = task(items[index], self.part(sizes[index] / total, len(items)))
+
+        self._each(run, sorted(range(len(items)), key=sizes.__getitem__, reverse=True), wait=True)
+        return [results[index] for index in range(len(items))]
+
+    def spread(self, task: Callable[[int, int], None], count: int, unit: int, cost: float) -> None:
+        """Run `task(start, stop)` over `count` positions that take `cost` nanoseconds in all.
+
+        Pieces start at multiples of `unit`, so results do not depend on the number of threads.
+        """
+        wanted = 1 if self._idle() < 1 else min(cost / _SHORTEST_PIECE, 4 * self.threads)
+        pieces = int(max(wanted, cost / _LONGEST_PIECE))
+        if pieces < 2:
+            return task(0, count)
+        size = unit * -(-count // (unit * pieces))
+        self._each(lambda start: task(start, min(start + size, count)), range(0, count, size))
+
+    def _idle(self) -> int:
+        return self.threads - max(1, len(self._crew.busy))
+
+    def _each(self, task: Callable[[int], None], items: Sequence[int], wait: bool = False) -> None:
+        """The caller and any idle threads draw items from one queue, so nesting cannot deadlock."""
+        crew, queue = self._crew, iter(items)
+
+        def work() -> None:
+            for item in queue:
+                self.check()
+                task(item)
+
+        def help_out() -> None:
+            crew.busy.add(threading.get_ident())
+            try:
+                work()
+            finally:
+                crew.busy.discard(threading.get_ident())
+
+        helpers = min(self._idle(), len(items) - 1)
+        if crew.pool is None or helpers < 1:
+            return work()
+        if wait and not crew.busy:
+            # Pool threads do it all: whichever finishes early can then help the others.
+            jobs = [crew.pool.submit(help_out) for _ in range(helpers + 1)]
+        else:
+            jobs = [crew.pool.submit(help_out) for _ in range(helpers)]
+            work()
+            jobs = [job for job in jobs if not job.cancel()]
+        for job in as_completed(jobs):
+            job.result()
+
+
+@contextmanager
+def assemble(
+    n_jobs: int | None = None, memory_mb: float = MEMORY_MB, listener: Listener | None = None
+) -> Iterator[Team]:
+    """Start a team. On any exception, Ctrl-C included, its threads stop before it returns."""
+    threads = thread_count(n_jobs)
+    with _single_threaded_blas, ThreadPoolExecutor(threads, "svmlab") as pool:
+        crew = _Crew(threads, int(memory_mb * 2**20), pool, listener)
+        try:
+            yield Team(crew)
+        finally:
+            crew.cancelled = True

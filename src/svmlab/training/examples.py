@@ -1,0 +1,70 @@
+"""Labelled, weighted rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from svmlab.arrays import Array, Matrix, as_matrix
+from svmlab.errors import InputError, suggestion
+
+MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Examples:
+    X: Matrix
+    labels: Array
+    """Positions in `classes`."""
+    classes: Array
+    weights: Array
+    categorical: tuple[int, ...] = ()
+    """The columns of X that hold category codes."""
+
+    @staticmethod
+    def of(X: Matrix, y: Array, weights: Any = None) -> "Examples":
+        classes, labels = np.unique(y, return_inverse=True)
+        check_class_count(len(classes))
+        weights = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=float)
+        if weights.shape not in ((), y.shape):
+            raise InputError(f"sample_weight has shape {weights.shape}; give one weight per row")
+        if not (np.isfinite(weights).all() and (weights >= 0).all()):
+            raise InputError("a sample weight is negative or not finite; use weights of 0 or more")
+        return Examples(as_matrix(X), labels, classes, np.broadcast_to(weights, y.shape).copy())
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Array) -> "Examples":
+        return replace(self, X=self.X[rows], labels=self.labels[rows], weights=self.weights[rows])
+
+    def counts(self) -> Array:
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    def class_weights(self, spec: Mapping[Any, float] | str | None) -> Array:
+        """A factor for each class. `balanced` gives every class the same total weight."""
+        factors = np.ones(len(self.classes))
+        if spec == "balanced":
+            totals = np.bincount(self.labels, self.weights, len(self.classes))
+            np.divide(totals.sum() / np.count_nonzero(totals), totals, factors, where=totals > 0)
+        elif isinstance(spec, Mapping):
+            places: dict[Any, int] = {str(label): at for at, label in enumerate(self.classes)}
+            places |= {label: at for at, label in enumerate(self.classes.tolist())}
+            known = {key: places.get(key, places.get(str(key))) for key in spec}
+            strangers = [key for key, at in known.items() if at is None]
+            if strangers and len(known) - len(strangers) < len(self.classes):
+                hint = suggestion(strangers[0], self.classes)
+                raise InputError(f"class_weight names {strangers[0]}, which is no class; {hint}")
+            for key, at in known.items():
+                if at is not None:
+                    factors[at] = spec[key]
+        return factors
+
+
+def check_class_count(count: int) -> None:
+    if count > MOST_CLASSES:
+        raise InputError(
+            f"the label has {count:,} distinct values, past the limit of {MOST_CLASSES:,} classes; "
+            "choose a label that names classes, not an identifier or a measurement"
+        )

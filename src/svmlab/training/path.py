@@ -1,0 +1,120 @@
+"""From examples to fitted models: weigh, preprocess, solve, calibrate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from svmlab.arrays import Array, sample_of
+from svmlab.errors import InputError, listing
+from svmlab.kernels import Gaussian
+from svmlab.kernels.space import Space
+from svmlab.model.preprocessing import Preprocessor
+from svmlab.multiclass.calibration import calibrate
+from svmlab.team import Team
+from svmlab.training.examples import Examples
+from svmlab.training.problems import make_code, solve_code
+from svmlab.training.recipe import Recipe
+from svmlab.training.result import Fit
+
+CALIBRATION_FOLDS = 5
+_MOST_HELD_OUT_SCORES = 2**24
+
+
+def fit(recipe: Recipe, data: Examples, team: Team) -> Fit:
+    (result,) = fit_path(recipe, [recipe.C], data, team)
+    return replace(result, notes=result.notes + _kernel_notes(result, data, team))
+
+
+def fit_path(recipe: Recipe, Cs: Sequence[float], data: Examples, team: Team) -> list[Fit]:
+    """A fit for each C, in rising order, each starting from the one before."""
+    factors = data.class_weights(recipe.class_weight)
+    rows = np.flatnonzero(data.weights * factors[data.labels])
+    data, factors = _without_empty_classes(
+        data if len(rows) == len(data) else data.take(rows), factors
+    )
+
+    preprocessor = None
+    if recipe.scaling:
+        preprocessor = Preprocessor.fit(recipe.scaling, data.X, data.weights, data.categorical)
+        data = replace(data, X=preprocessor.transform(data.X), categorical=())
+    kernel = recipe.kernel.fitted_to(data.X, data.weights)
+    recipe = replace(recipe, kernel=kernel, intercept=recipe.task.intercept)
+    weighted = replace(data, weights=data.weights * factors[data.labels])
+
+    code = make_code(recipe, weighted, team)
+    fits = solve_code(recipe, Cs, weighted, code, team.part(0.25 if recipe.probability else 1))
+    if recipe.probability:
+        fits = _calibrated(fits, weighted, data.weights, team.part(0.75))
+    return [
+        replace(
+            one,
+            model=replace(one.model, preprocessor=preprocessor),
+            rows=rows,
+            support=rows[one.support],
+        )
+        for one in fits
+    ]
+
+
+def _without_empty_classes(data: Examples, factors: Array) -> tuple[Examples, Array]:
+    present = data.counts() > 0
+    if not present.any():
+        raise InputError("every row has weight zero; give some rows a weight above zero")
+    if present.sum() == 1:
+        only = data.classes[present][0]
+        raise InputError(f"the training rows hold one class, {only}; give at least two classes")
+    labels = (np.cumsum(present) - 1)[data.labels]
+    return replace(data, labels=labels, classes=data.classes[present]), factors[present]
+
+
+def _calibrated(fits: list[Fit], data: Examples, weights: Array, team: Team) -> list[Fit]:
+    """Add probabilities, learnt from rows that the scoring model was not trained on."""
+    recipe, code, counts = fits[0].recipe, fits[0].model.decoder.code, data.counts()
+    shuffled = np.random.default_rng(recipe.seed).permutation(len(data))
+    by_class = shuffled[np.argsort(data.labels[shuffled], kind="stable")]
+    fold_of, rank = np.empty(len(data), int), np.empty(len(data), int)
+    fold_of[by_class] = np.arange(len(data)) % CALIBRATION_FOLDS
+    rank[by_class] = np.arange(len(data)) - np.repeat(np.cumsum(counts) - counts, counts)
+    # Many outputs by many rows would not fit in memory, so each class gives the same share.
+    share = min(1, _MOST_HELD_OUT_SCORES / (code.shape[1] * len(data) * len(fits)))
+    scored = np.flatnonzero(rank < np.ceil(share * counts)[data.labels])
+    scores = np.empty((len(fits), code.shape[1], len(scored)))
+
+    for fold in np.unique(fold_of[scored]):
+        # A class of one row cannot be held out, or no model would know it.
+        kept = np.flatnonzero((fold_of != fold) | (counts[data.labels] == 1))
+        Cs, part = [one.recipe.C for one in fits], team.part(1 / CALIBRATION_FOLDS)
+        held_out = fold_of[scored] == fold
+        for at, one in enumerate(solve_code(recipe, Cs, data.take(kept), code, part)):
+            scores[at][:, held_out] = one.model.scores(data.X[scored[held_out]], team).T
+
+    notes: tuple[str, ...] = ()
+    if (rare := data.classes[counts < 3]).size:
+        notes = (f"probabilities are rough for classes with under 3 rows: {listing(rare)}",)
+    is_joint, known = recipe.strategy.loss != "hinge", (data.labels[scored], weights[scored])
+    calibrations = [
+        calibrate(one.model.decoder, is_joint, own, *known)
+        for one, own in zip(fits, scores, strict=True)
+    ]
+    return [
+        replace(one, model=replace(one.model, calibration=calibration), notes=notes)
+        for one, calibration in zip(fits, calibrations, strict=True)
+    ]
+
+
+def _kernel_notes(result: Fit, data: Examples, team: Team) -> tuple[str, ...]:
+    """Warn if even a typical row's nearest neighbour is invisible to the kernel."""
+    kernel, count = result.recipe.kernel, len(result.rows)
+    if not isinstance(kernel, Gaussian) or count < 10 or len(result.support) < 0.9 * count:
+        return ()
+    X = result.model.features(data.X[result.rows[sample_of(count, 2000)]])
+    space = Space.of(kernel, X, free_intercept=False)
+    points = space.exact_points(space.source(X), np.arange(X.shape[0]))
+    block = points.take(sample_of(len(points), 50)).block(points, team)
+    if np.median(np.partition(block, -2)[:, -2]) > 1e-4:
+        return ()
+    return (
+        f"at gamma={kernel.gamma:g} the kernel is nearly the identity, so the model only "
+        "memorises its rows; scale the features, or lower gamma",
+    )

@@ -1,0 +1,127 @@
+"""A code matrix's problems: posed, and solved for each C."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from svmlab.arrays import Array, is_sparse, sample_of
+from svmlab.backends import Auto, Backend, LowRank
+from svmlab.errors import InputError
+from svmlab.kernels import Linear
+from svmlab.kernels.gram import Gram
+from svmlab.kernels.points import FormulaPoints
+from svmlab.kernels.space import Space
+from svmlab.multiclass import codes
+from svmlab.problem import Problem, Solution
+from svmlab.team import Team
+from svmlab.training.assembly import Answer, Assembler
+from svmlab.training.examples import Examples
+from svmlab.training.recipe import Recipe
+from svmlab.training.result import Fit
+
+_LARGEST_WEIGHTS = 2**26  # features x outputs; past it, sparse support vectors are smaller
+
+
+def make_code(recipe: Recipe, data: Examples, team: Team) -> Array:
+    if len(data.classes) == 2 and recipe.strategy.loss == "hinge":
+        return codes.TWO_CLASSES
+    return recipe.strategy.code(
+        len(data.classes), lambda: _class_distances(recipe, data, team), recipe.seed
+    )
+
+
+def _class_distances(recipe: Recipe, data: Examples, team: Team) -> Array:
+    """Distances between the class means in kernel space, from a sample of each class."""
+    members = [np.flatnonzero(data.labels == c) for c in range(len(data.classes))]
+    most = max(5, 3000 // len(members))
+    rows = np.concatenate([own[sample_of(len(own), most)] for own in members])
+    shares = (data.labels[rows] == np.arange(len(members))[:, None]) * data.weights[rows]
+    shares /= shares.sum(axis=1, keepdims=True)
+    space = Space.of(recipe.kernel, data.X, free_intercept=True)
+    points = space.exact_points(space.source(data.X), rows)
+    products = points.sums(shares, points, team) @ shares.T
+    squares = products.diagonal()
+    return np.sqrt((squares[:, None] + squares - 2 * products).clip(0))
+
+
+def solve_code(
+    recipe: Recipe, Cs: Sequence[float], data: Examples, code: Array, team: Team
+) -> list[Fit]:
+    """A fit for each C. Each problem runs through all of them, keeping its kernel."""
+    is_joint = recipe.strategy.loss != "hinge"
+    parts = [slice(None)] if is_joint else [slice(at, at + 1) for at in range(code.shape[1])]
+    sizes = np.array([len(data)]) if is_joint else data.counts() @ np.abs(code)
+    recipe = replace(recipe, backend=_backend_for(recipe, data, code, int(sizes.max())))
+
+    factor, kernel, X = None, recipe.kernel, data.X
+    if isinstance(recipe.backend, LowRank):
+        factor = recipe.backend.factor(kernel, X, recipe.seed, team)
+        kernel, X = Linear(), factor.features
+    space = Space.of(kernel, X, recipe.intercept == "free").plus(recipe.intercept == "penalized")
+    shared = Gram(space, space.source(X), np.arange(len(data)))
+    wants_weights = isinstance(kernel, Linear) and (
+        not is_sparse(X) or X.shape[1] * code.shape[1] <= _LARGEST_WEIGHTS
+    )
+    if np.count_nonzero(sizes == len(data)) > 1:
+        shared.prepare_for_several(team)
+    members = np.split(np.argsort(data.labels, kind="stable"), np.cumsum(data.counts())[:-1])
+
+    def solve(part: slice, team: Team) -> list[Answer]:
+        involved = np.flatnonzero(code[:, part.start or 0])
+        if len(involved) == len(members):
+            gram = shared.view()
+        else:
+            gram = Gram(space, shared.source, np.concatenate([members[c] for c in involved]))
+        signs, weights = (
+            code[:, part].T.take(data.labels[gram.rows], axis=1),
+            data.weights[gram.rows],
+        )
+        targets = (signs > 0 if is_joint else signs).astype(float)
+        weights = recipe.strategy.side_weights(signs[0], weights)
+        answers, solution = [], None
+        for C in Cs:
+            costs = C * weights
+            problem = Problem(
+                gram, targets, costs, recipe.strategy.loss, recipe.task.intercept, recipe.seed
+            )
+            solution = recipe.backend.solve(problem, solution, team.part(1 / len(Cs)))
+            normals = _normals(problem, solution) if wants_weights else solution.weights
+            answers.append(Answer(problem, solution, normals))
+        gram.release()
+        return answers
+
+    answers = team.share(solve, parts, (sizes.astype(float) ** 2).tolist())
+    assembler = Assembler(data, code, space, factor)
+    return [
+        assembler.fit(replace(recipe, C=C), [path[at] for path in answers])
+        for at, C in enumerate(Cs)
+    ]
+
+
+def _backend_for(recipe: Recipe, data: Examples, code: Array, rows: int) -> Backend:
+    backend = recipe.backend
+    if isinstance(backend, Auto):
+        terms = data.X.nnz / len(data) if is_sparse(data.X) else data.X.shape[1]
+        return backend.choose(recipe.task, rows, terms)
+    size = rows * (1 if recipe.strategy.loss == "hinge" else code.shape[1])
+    if backend.most_coefficients and size > backend.most_coefficients:
+        raise InputError(
+            f"backend={backend.name} takes up to {backend.most_coefficients:,} coefficients in one "
+            f"problem, and this has {size:,}; use backend=smo"
+        )
+    return backend
+
+
+def _normals(problem: Problem, solution: Solution) -> Array | None:
+    """w = B X, under the linear kernel."""
+    if solution.coefficients is None:
+        return solution.weights
+    support = np.flatnonzero(solution.coefficients.any(axis=0))
+    parts = np.array_split(support, 1 + len(support) // 2**14)
+    total = np.zeros((len(solution.coefficients), problem.gram.source.shape[1]))
+    for rows in parts:
+        points = problem.gram.exact_points(rows)
+        assert isinstance(points, FormulaPoints)
+        total += points.combine(solution.coefficients.take(rows, axis=1))
+    return total

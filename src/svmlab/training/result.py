@@ -1,0 +1,65 @@
+"""A fitted model, with what its training revealed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmlab.arrays import Array
+from svmlab.model import Model
+from svmlab.problem import Certificate, Problem, Solution, Status, certify
+from svmlab.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    recipe: Recipe
+    """As it ran: with a numeric gamma, the intercept mode, and the backend that `auto` chose."""
+    rows: Array
+    """The rows that had any weight, which each problem's `gram.rows` count within."""
+    support: Array
+    """The support vectors among the given rows, by class."""
+    coefficients: Array
+    """Each class's outputs by support vectors, as LIBSVM lays them out."""
+    solved: list[tuple[Problem, Solution]]
+    notes: tuple[str, ...] = ()
+    """What the user should know about the data or the model."""
+
+    @property
+    def converged(self) -> bool:
+        return all(solution.status is Status.CONVERGED for _, solution in self.solved)
+
+    @property
+    def convergence_warning(self) -> str | None:
+        failed = [s.status for _, s in self.solved if s.status is not Status.CONVERGED]
+        if not failed:
+            return None
+        backend = self.recipe.backend
+        return (
+            f"{backend.name} {failed[0].value} on {len(failed)} of {len(self.solved)} problems, "
+            f"so the model is not the optimum; {backend.advice}"
+        )
+
+    @property
+    def iterations(self) -> Array:
+        return np.array([solution.iterations for _, solution in self.solved])
+
+    @property
+    def kernel_evaluations(self) -> int:
+        tallies = {id(p.gram.evaluations): sum(p.gram.evaluations) for p, _ in self.solved}
+        return sum(tallies.values())
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        """Objectives summed over the problems."""
+        primal, dual, squares = zip(*(certify(*pair) for pair in self.solved), strict=True)
+        return Certificate(sum(primal), sum(dual), np.concatenate(squares))
+
+    @property
+    def duality_gap(self) -> float | None:
+        """Relative to the primal objective. None where it proves nothing."""
+        primal, dual, _ = self.certificate
+        if not self.recipe.kernel.convex or not np.isfinite(primal - dual):
+            return None
+        return max(primal - dual, 0.0) / (abs(primal) or 1.0)
