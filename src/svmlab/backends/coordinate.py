@@ -30,7 +30,7 @@ class Coordinate(DualSolver):
     def descent(self, problem: Problem, team: Team) -> Descent:
         geometry = BOX if problem.loss == "hinge" else JOINT
         limit = 50_000_000 + 10_000 * len(problem.gram)
-        return Sweeps(geometry, self.tol, limit, team, problem.seed)
+        return Sweeps(geometry, len(problem.gram), self.tol, limit, team, problem.seed)
 
 
 class Sweeps(Descent):
@@ -41,7 +41,7 @@ class Sweeps(Descent):
     def descend(self, matrix: Factored, state: Array, goal: float) -> float:
         step_cost = 20 + 30 * matrix.points.cost * state.shape[1] ** 0.5
         while True:
-            self.team.check()
+            self.begin_round()
             gap, urgency, unsettled = survey(state, self.geometry)
             self.record(gap)
             if not gap > goal or self.steps_left <= 0:
@@ -53,6 +53,7 @@ class Sweeps(Descent):
             part, offset = state.take(rows, axis=2), points.formula.offset
             self.steps += feature_steps(
                 points.rows,
+                points.rows.shape[1],
                 (2.0 * points.norms.astype(float) + offset).clip(1e-300),
                 offset,
                 part,

@@ -25,10 +25,10 @@ from svmlab.kernels.points import Points
 from svmlab.problem import Problem
 from svmlab.team import Team
 
-_SHRINK_SHARE = 0.3
+_SHRINK_SHARE = 0.4
 _SMALLEST_TO_SHRINK = 200
-_FEWEST_FRESH, _MOST_FRESH, _MOST_KEPT = 32, 256, 256
-_WORKING_SET_GAIN, _SHRUNK_GAIN = 0.1, 0.01
+_FEWEST_FRESH, _MOST_FRESH, _MOST_KEPT = 128, 512, 512
+_WORKING_SET_GAIN, _SHRUNK_GAIN = 0.05, 0.01
 """How far a sub-problem is solved, relative to its parent's gap."""
 _WORK_BETWEEN_CHECKS = 2**26  # steps x coefficients, a few hundredths of a second
 
@@ -47,7 +47,7 @@ class Smo(DualSolver):
         binary = PAIRS if problem.intercept == "free" else BOX
         geometry = binary if problem.loss == "hinge" else JOINT
         limit = 10_000_000 + 1000 * len(problem.gram)
-        return Decomposition(geometry, self.tol, limit, team, problem.seed)
+        return Decomposition(geometry, len(problem.gram), self.tol, limit, team, problem.seed)
 
 
 class Decomposition(Descent):
@@ -63,14 +63,15 @@ class Decomposition(Descent):
         shrink_at = int(_SHRINK_SHARE * count) if count >= _SMALLEST_TO_SHRINK else 0
         working_set, fresh, rounds = np.empty(0, np.int64), _FEWEST_FRESH, 0
         while True:
-            self.team.check()
+            self.begin_round()
             gap, urgency, unsettled = survey(state, self.geometry)
             if not depth:
                 self.record(gap)
             if not gap > goal or self.steps_left <= 0:
                 return gap
             rounds += 1
-            if unsettled < shrink_at and (is_block or (rounds > 3 and matrix.gains_from_shrinking)):
+            pays = matrix.gains_from_shrinking or unsettled <= LARGEST_BLOCK
+            if unsettled < shrink_at and (is_block or (rounds > 3 and pays)):
                 rows = unsettled_rows(urgency, 0.0)
                 moved = self._solve_rows(matrix, state, rows, max(goal, _SHRUNK_GAIN * gap), depth)
             elif is_block:
@@ -81,7 +82,7 @@ class Decomposition(Descent):
                 working_set = select(state, urgency, gap, working_set, *sizes)
                 part_goal = max(goal / 2, _WORKING_SET_GAIN * gap)
                 moved = self._solve_rows(matrix, state, working_set, part_goal, depth)
-                fresh = min(max(2 * moved, _FEWEST_FRESH), 2 * fresh, _MOST_FRESH)
+                fresh = min(max(8 * moved, _FEWEST_FRESH), 2 * fresh, _MOST_FRESH)
             if not moved:
                 return gap
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from svmlab.arrays import Array, sample_of
-from svmlab.kernels.matrix import WORTH_CACHING, KernelMatrix, Stored, matrix_of
-from svmlab.kernels.points import FormulaPoints, Points
+from svmlab.kernels.matrix import KernelMatrix, Stored, matrix_of
+from svmlab.kernels.points import WORTH_KEEPING, FormulaPoints, Points
 from svmlab.kernels.rows import Rows
 from svmlab.kernels.space import Space
 from svmlab.team import Team
@@ -61,7 +61,7 @@ class Gram:
     def prepare_for_several(self, team: Team) -> None:
         """Make the points once. Store K whole too, if it fits and reading beats recomputing."""
         size = len(self) ** 2 * self.points.dtype.itemsize
-        is_worthwhile = self.points.cost > WORTH_CACHING or size < 2**26
+        is_worthwhile = self.points.cost > WORTH_KEEPING or size < 2**26
         if size <= 0.8 * team.memory and is_worthwhile and self.space.kernel.name != "linear":
             self._matrix = Stored.of(self.points, team, self.evaluations)
 

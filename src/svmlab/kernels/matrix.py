@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.kernels.points import FormulaPoints, Points
+from svmlab.kernels.points import WORTH_KEEPING, FormulaPoints, Points
 from svmlab.kernels.tiles import TILE_WIDTH, add_stored_rows, gather_block
 from svmlab.team import Team
 
@@ -14,7 +14,6 @@ LARGEST_BLOCK = 2000
 """Rows of the largest block that the compiled steps work on."""
 LANES = 32
 """Blocks are padded to a multiple of this width, so that vector loops have no remainder."""
-WORTH_CACHING = 0.7  # nanoseconds: cheaper values are recomputed faster than they are stored
 
 
 class KernelMatrix(ABC):
@@ -57,7 +56,7 @@ class Stored(KernelMatrix):
     @staticmethod
     def of(points: Points, team: Team, evaluations: list[int]) -> "Stored":
         stored = Stored.empty(len(points), points.dtype, evaluations)
-        points.block(points, team, stored.values)
+        points.symmetric_block(team, stored.values)
         evaluations.append(len(points) ** 2)
         return stored
 
@@ -82,7 +81,7 @@ class Computed(KernelMatrix):
         self.points, self.memory, self.evaluations = points, memory, evaluations
         count = len(points)
         slots = min(count, memory * 2 // 3 // (count * points.dtype.itemsize))
-        self._cache = np.empty((slots if points.cost > WORTH_CACHING else 0, count), points.dtype)
+        self._cache = np.empty((slots if points.cost > WORTH_KEEPING else 0, count), points.dtype)
         self._slot_of, self._row_in = np.full(count, -1), np.full(len(self._cache), -1)
         self._cursor, self._wrapped = 0, False
 
@@ -106,7 +105,16 @@ class Computed(KernelMatrix):
 
     def take(self, rows: Array, team: Team) -> KernelMatrix:
         used = self._cache[: None if self._wrapped else self._cursor].nbytes
-        return matrix_of(self.points.take(rows), self.memory - used, team, self.evaluations)
+        points, slots = self.points.take(rows), self._slot_of[rows]
+        missing = np.flatnonzero(slots < 0)
+        fits = len(rows) <= block_rows(self.memory - used, points.dtype.itemsize)
+        if not fits or len(missing) > len(rows) * 0.6:
+            return matrix_of(points, self.memory - used, team, self.evaluations)
+        block = Stored.empty(len(rows), points.dtype, self.evaluations)
+        gather_block(self._cache, slots, rows, block.values)
+        block.values[missing, : len(rows)] = points.take(missing).block(points, team)
+        self.evaluations.append(len(missing) * len(rows))
+        return block
 
     def _compute(self, rows: Array, weights: Array, team: Team) -> Array:
         self.evaluations.append(len(rows) * len(self))

@@ -13,8 +13,11 @@ from svmlab.errors import InputError
 from svmlab.kernels.definitions import Kernel
 from svmlab.kernels.formulas import GAUSSIAN, LINEAR, POLYNOMIAL, SIGMOID, Formula
 from svmlab.kernels.rows import Rows, SparseRows, add_row, dot_row
-from svmlab.kernels.tiles import TILE_WIDTH, sweep_tiles
+from svmlab.kernels.tiles import TILE_HEIGHT, TILE_WIDTH, mirror, sweep_tiles
 from svmlab.team import Team
+
+WORTH_KEEPING = 0.7
+"""Nanoseconds. Cheaper kernel values are recomputed faster than they are stored and read."""
 
 _NO_WEIGHTS, _NO_SUMS = np.empty((0, 0)), np.empty((0, 0, 0))
 _NO_SLOTS = np.empty(0, np.uint32)
@@ -62,6 +65,20 @@ class Points(ABC):
         kept = np.empty((len(self), len(other)), self.dtype) if out is None else out
         self._spread(other, team, np.array([0, len(self)]), _NO_WEIGHTS, _NO_SUMS, kept)
         return kept
+
+    def symmetric_block(self, team: Team, out: Array) -> None:
+        """K(self, self), computing only the upper half where that beats copying it."""
+        if self.cost < WORTH_KEEPING:
+            self.block(self, team, out)
+            return
+
+        def fill(start: int, stop: int) -> None:
+            for left in range(start, stop, TILE_HEIGHT):
+                right = min(left + TILE_HEIGHT, stop)
+                self._sweep(self, left, right, np.array([0, right]), _NO_WEIGHTS, _NO_SUMS, out)
+                mirror(out, left, right)
+
+        team.spread(fill, len(self), TILE_HEIGHT, len(self) ** 2 * self.cost / 2)
 
     def sums(self, weights: Array, other: Self, team: Team, keep: Array | None = None) -> Array:
         """weights @ K(self, other), leaving the kernel values in `keep` if that is given."""

@@ -130,15 +130,17 @@ def _dense_products(A: Array, top: int, B: Array, left: int, tile: Array, slots:
 def _sparse_products(
     A: SparseRows, top: int, B: SparseRows, left: int, tile: Array, slots: Array
 ) -> None:
-    # B's rows are laid out as a dense panel with a line for each column that they use. Every
-    # nonzero of A then adds a whole line, which vectorises. `slots` maps columns to lines.
+    # B's rows are laid out as a dense panel with a line for each column in use. Every nonzero of A
+    # then adds a whole line, which vectorises. `slots` maps columns to lines; line 0 is a dump.
     height, width = tile.shape
-    used, lines = B.columns[B.starts[left] : B.starts[left + width]], 1
+    a_used = A.columns[A.starts[top] : A.starts[top + height]]
+    b_used = B.columns[B.starts[left] : B.starts[left + width]]
+    used, lines = a_used if a_used.size < b_used.size else b_used, 1
     for column in used:
         if not slots[column]:
             slots[column] = lines
             lines += 1
-    panel = np.zeros((lines, width), tile.dtype)
+    panel = np.zeros((lines, width + 16), tile.dtype)  # padded so that lines do not alias in cache
     for j in range(width):
         for at in range(np.uint64(B.starts[left + j]), np.uint64(B.starts[left + j + 1])):
             panel[slots[B.columns[at]], j] = B.values[at]
@@ -149,8 +151,10 @@ def _sparse_products(
         for at in range(np.uint64(A.starts[top + i]), np.uint64(A.starts[top + i + 1])):
             shared[count], values[count] = slots[A.columns[at]], A.values[at]
             count += shared[count] > 0
-        shared[count : count + 4] = 0  # line 0 is empty, and pads the last group of four
-        tile[i] = 0
+        for k in range(count, count + 4):  # pads the last group of four
+            values[k] = 0
+        for j in range(width):
+            tile[i, j] = 0
         for k in range(0, count, 4):
             p, q, r, s = shared[k], shared[k + 1], shared[k + 2], shared[k + 3]
             a, b, c, d = values[k], values[k + 1], values[k + 2], values[k + 3]

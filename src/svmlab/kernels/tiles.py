@@ -7,7 +7,7 @@ kernel block never has to exist in memory.
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.compiled import compiled, step
+from svmlab.compiled import compiled, reduction, step
 from svmlab.kernels.formulas import Formula, apply_formula
 from svmlab.kernels.rows import Rows, inner_products, squared_distance
 
@@ -49,7 +49,10 @@ def sweep_tiles(
                 if formula.careful:
                     _subtract_norms_carefully(A, top, row_norms, B, left, norms, tile)
                     row_norms = norms = no_norms
-                apply_formula(formula, tile, row_norms, norms)
+                if right - left > 1:
+                    apply_formula(formula, tile, row_norms, norms)
+                else:  # a single column is laid flat, so that the formula still vectorises
+                    apply_formula(formula, tile.reshape(1, -1), norms, row_norms)
                 if kept.size:
                     _keep(tile, kept, top, left)
                 for output in range(weights.shape[0]):
@@ -77,11 +80,22 @@ def _keep(tile: Array, kept: Array, top: int, left: int) -> None:
 
 @step
 def _add_tile(tile: Array, weights: Array, sums: Array) -> None:
+    if sums.size == 1:
+        sums[0] += _dot(weights, tile.reshape(-1))
+        return
     for i in range(weights.size):
         weight = weights[i]
         if weight:
             for j in range(sums.size):
                 sums[j] += weight * tile[i, j]
+
+
+@reduction
+def _dot(weights: Array, values: Array) -> float:
+    total = 0.0
+    for i in range(weights.size):
+        total += weights[i] * values[i]
+    return total
 
 
 @compiled
@@ -99,6 +113,17 @@ def add_stored_rows(
 
 @compiled
 def gather_block(stored: Array, rows: Array, columns: Array, block: Array) -> None:
+    """block = stored[rows][:, columns], but for negative rows, which are skipped."""
     for i, row in enumerate(rows):
-        for j in range(columns.size):
-            block[i, j] = stored[row, np.uint64(columns[j])]
+        if row >= 0:
+            for j in range(columns.size):
+                block[i, j] = stored[row, np.uint64(columns[j])]
+
+
+@compiled
+def mirror(block: Array, start: int, stop: int) -> None:
+    """Fill rows `start:stop` of a symmetric block, left of column `start`, from those columns."""
+    for left in range(0, start, 16):
+        for i in range(np.uint64(start), np.uint64(stop)):
+            for j in range(np.uint64(left), np.uint64(left + 16)):
+                block[i, j] = block[j, i]

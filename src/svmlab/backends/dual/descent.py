@@ -16,11 +16,13 @@ from svmlab.team import Team
 @dataclass
 class Descent(ABC):
     geometry: int
+    rows: int
     tol: float
     limit: int
     team: Team
     seed: int
     steps: int = 0
+    rounds: int = 0
     gaps: list[float] = field(default_factory=list)
 
     @abstractmethod
@@ -36,7 +38,12 @@ class Descent(ABC):
 
     @property
     def steps_left(self) -> int:
-        return self.limit - self.steps
+        """None are left after very many rounds either, since those can hold few steps each."""
+        return self.limit - self.steps if self.rounds < 50_000 + 5 * self.rows else 0
+
+    def begin_round(self) -> None:
+        self.team.check()
+        self.rounds += 1
 
     def absorb(self, matrix: KernelMatrix, state: Array, rows: Array, part: Array) -> int:
         """Take over a sub-problem's result and update every gradient. Returns the rows moved."""

@@ -29,26 +29,31 @@ def _clipped_step(value: float, slope: float, lower: float, upper: float, bend: 
 @step
 def _project(row: Array, count: int, bend: float, top: float, bottom: float) -> None:
     """Find the level at which the clipped steps sum to zero, by safeguarded Newton iteration."""
-    level = (top + bottom) / 2
+    level, size = (top + bottom) / 2, min((top - bottom) / bend, row[UPPER, 0] - row[LOWER, 0])
+    for c in range(count):
+        size += abs(row[COEFFICIENTS, c])
+    negligible = 1e-13 * size
     for _ in range(60):
-        total, size, free = 0.0, 0.0, 0
+        total, free = 0.0, 0
         for c in range(count):
             value, lower, upper = row[COEFFICIENTS, c], row[LOWER, c], row[UPPER, c]
             target = _clipped_step(value, row[GRADIENT, c] - level, lower, upper, bend)
-            row[_TARGET, c] = target
-            total, size = total + (target - value), size + abs(target) + abs(value)
+            # A crumb of rounding beside a bound would look like room to move, for ever.
+            target = lower if target < lower + negligible else target
+            target = upper if target > upper - negligible else target
+            row[_TARGET, c], total = target, total + (target - value)
             free += lower < target < upper
-        if abs(total) <= 1e-14 * size:
+        if abs(total) <= count * negligible:
             return
         bottom, top = (level, top) if total > 0 else (bottom, level)
         newton = level + total * bend / free if free else FAR
         if newton == level:
             break
         level = newton if bottom < newton < top else (top + bottom) / 2
-    for c in range(count):  # rounding left a remainder, which any coefficient with room absorbs
-        before, lower, upper = row[_TARGET, c], row[LOWER, c], row[UPPER, c]
-        if lower < before < upper or not free:
-            row[_TARGET, c] = min(max(before - total, lower), upper)
+    for c in range(count):  # a flat row has no exact level, so those at the level take the rest
+        if abs(row[GRADIENT, c] - level) <= 4 * bend * size + 1e-12 * abs(level):
+            before = row[_TARGET, c]
+            row[_TARGET, c] = min(max(before - total, row[LOWER, c]), row[UPPER, c])
             total += row[_TARGET, c] - before
 
 
@@ -100,7 +105,7 @@ def row_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrink
 
 @compiled
 def feature_steps(
-    A: Rows, bends: Array, offset: float, state: Array, goal: float, most: int, seed: int
+    A: Rows, width: int, bends: Array, offset: float, state: Array, goal: float, most: int, seed: int
 ) -> int:
     """Sweep rows of features, tracking the change in the weights instead of in the gradient.
 
@@ -108,7 +113,7 @@ def feature_steps(
     visited again. The state's gradient is left as it was.
     """
     outputs, count = state.shape[1], state.shape[2]
-    weights, bias = np.zeros((outputs, A.shape[1])), np.zeros(outputs)
+    weights, bias = np.zeros((outputs, width)), np.zeros(outputs)
     by_row = np.empty((count, outputs, 4))  # one cache line a visit, since visits are at random
     live, classes = np.full(count, outputs), np.empty((count, outputs), np.int32)
     for t in range(count):

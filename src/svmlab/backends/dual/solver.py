@@ -114,7 +114,6 @@ def _with_multipliers(problem: Problem, state: Array, intercept: Array, run: Des
         largest = np.abs(drift).max()
         if status is not Status.CONVERGED or (tol <= run.tol / 2 and largest <= run.tol / 2):
             return status
-        run.steps += len(gram) + 1000  # so that the limit holds even if no row moves
         if run.steps_left <= 0:
             return Status.LIMIT_REACHED
         tol = max(min(tol, largest / 2), tol / 4, run.tol / 4)
