@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
+from pathlib import Path
 
 import numpy as np
 
@@ -62,3 +63,13 @@ def check_count(name: str, value: object, least: int = 1, most: int = 2**62) -> 
         return
     wanted = f"of at least {least:,}" if most == 2**62 else f"from {least:,} to {most:,}"
     raise InputError(f"{name}={value} is not valid; use a whole number {wanted}")
+
+
+def missing_file(path: Path) -> InputError:
+    """The error for a file that is not there, with a neighbour that may have been meant."""
+    if path.is_dir():
+        return InputError(f"{path} is a folder; name a file in it")
+    neighbours = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+    near = get_close_matches(path.name, neighbours, n=1, cutoff=0.75)
+    remedy = f"did you mean {path.with_name(near[0])}?" if near else "check the path"
+    return InputError(f"there is no file {path}; {remedy}")

@@ -14,6 +14,8 @@ class Schema:
     """Every column of the training file, by which a file without a header is aligned."""
     named: bool = True
     """Whether the names came from the data, and are not mere positions."""
+    first_feature: int = 1
+    """The number that a LIBSVM file gives to the first feature."""
 
     @property
     def categorical(self) -> tuple[int, ...]:

@@ -8,12 +8,12 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.errors import InputError, check_choice, check_count, check_flag
+from svmlab.limits import MOST_CLASSES_IN_PAIRS
 from svmlab.multiclass import codes
 from svmlab.multiclass.decoder import Decoder
 from svmlab.problem import Loss, Problem, Solution, certify, support_of
 
 STRATEGIES: dict[str, type["Strategy"]] = {}
-MOST_CLASSES_IN_PAIRS = 500
 
 Solved = Sequence[tuple[Problem, Solution]]
 Distances = Callable[[], Array]

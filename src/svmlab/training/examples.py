@@ -8,8 +8,7 @@ import numpy as np
 
 from svmlab.arrays import Array, Matrix, as_matrix
 from svmlab.errors import InputError, suggestion
-
-MOST_CLASSES = 1000
+from svmlab.limits import check_class_count
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,3 @@ class Examples:
                 if at is not None:
                     factors[at] = spec[key]
         return factors
-
-
-def check_class_count(count: int) -> None:
-    if count > MOST_CLASSES:
-        raise InputError(
-            f"the label has {count:,} distinct values, past the limit of {MOST_CLASSES:,} classes; "
-            "choose a label that names classes, not an identifier or a measurement"
-        )

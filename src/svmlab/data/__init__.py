@@ -1,0 +1,1 @@
+"""Data: sources, file readers, what each column means, and splits."""

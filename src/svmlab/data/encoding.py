@@ -1,0 +1,71 @@
+"""From a table's cells to the matrix that a model takes, the same way in training and after."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmlab.arrays import Matrix, as_matrix
+from svmlab.data.cells import category_codes, numbers
+from svmlab.data.table import Table, fold
+from svmlab.errors import InputError, listing
+from svmlab.model.schema import Schema
+
+
+def align(table: Table, schema: Schema, width: int) -> Table:
+    """The table with its columns under the schema's names, and its label marked if it has one."""
+    if table.sparse is not None:
+        return table
+    present = list(table.frame.columns)
+    wanted = list(schema.names) or [str(at) for at in range(width)]
+    if table.named and schema.named and schema.names:
+        by_folded = {fold(name): name for name in (*wanted, schema.label) if name}
+        names = [n if n in wanted else by_folded.get(fold(n), n) for n in present]
+        if missing := [name for name in wanted if name not in set(names)]:
+            raise InputError(f"column {listing(missing)} is missing; the model needs it, so add it")
+        if len(set(names)) < len(names):
+            raise InputError("two columns have the same name; rename or remove one of them")
+    else:
+        names = _names_by_position(table, schema, wanted)
+    label = schema.label if schema.label in names else None
+    return replace(table, frame=table.frame.set_axis(names, axis=1), label=label or table.label)
+
+
+def _names_by_position(table: Table, schema: Schema, wanted: list[str]) -> list[str]:
+    """Without names, the count of columns tells whether the label and any ids are among them."""
+    present = [name for name in table.frame.columns if name != table.label]
+    unlabelled = [name for name in schema.layout if name != schema.label]
+    labelled = [name for name in schema.layout if name in {*wanted, schema.label}]
+    for layout in (wanted, unlabelled, *([] if table.label else [schema.layout, labelled])):
+        if len(layout) == len(present):
+            renamed = dict(zip(present, layout, strict=True))
+            return [renamed.get(name, schema.label or name) for name in table.frame.columns]
+    raise InputError(
+        f"the rows have {len(present)} columns and the model takes {len(wanted)}; "
+        "give the columns that it was trained on"
+    )
+
+
+def encode(table: Table, schema: Schema, width: int, remedy: str = "") -> Matrix:
+    """Numbers and category codes, with NaN for a missing cell and -1 for an unknown category."""
+    if table.sparse is not None:
+        return _encode_sparse(table, schema, width)
+    names = schema.names or [str(at) for at in range(width)]
+    X = np.empty((len(names), len(table)))
+    for values, name in zip(X, names, strict=True):
+        if name in schema.categories:
+            values[:] = category_codes(table.frame[name], schema.categories[name])
+        else:
+            values[:] = numbers(table.frame[name], table.decimal, remedy.replace("NAME", name))
+    return as_matrix(X.T)
+
+
+def _encode_sparse(table: Table, schema: Schema, width: int) -> Matrix:
+    """A sparse file need not reach the last feature. Features that training never had are ignored."""
+    if schema.categories:
+        raise InputError("this model takes categories, which a sparse file cannot hold; use a table")
+    skipped = schema.first_feature if table.numbered else 0
+    X = as_matrix(table.sparse[:, skipped : skipped + width])
+    X.resize(X.shape[0], width)
+    if np.isinf(X.data).any():
+        raise InputError("a feature is infinite; correct or remove that value")
+    return X
