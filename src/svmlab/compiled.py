@@ -1,9 +1,11 @@
 """How inner loops are compiled: without the GIL, and cached on disk."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,3 +28,22 @@ def step(function: Function) -> Function:
 def reduction(function: Function) -> Function:
     """As `step`, for a sum whose terms may be added in any order."""
     return cast(Function, numba.njit(**_INTERNAL, **REORDERED)(function))
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause the first time that one of svmlab's loops is not in the cache."""
+
+    said = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.said and compilation.data["dispatcher"].__module__.startswith("svmlab."):
+            self.said = True
+            logging.getLogger("svmlab").warning(
+                "svmlab: compiling its loops, once; later runs skip this"
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,6 +1,7 @@
 """The one error a user can cause, and the checks that word it."""
 
 import math
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
@@ -73,3 +74,21 @@ def missing_file(path: Path) -> InputError:
     near = get_close_matches(path.name, neighbours, n=1, cutoff=0.75)
     remedy = f"did you mean {path.with_name(near[0])}?" if near else "check the path"
     return InputError(f"there is no file {path}; {remedy}")
+
+
+def redact(text: str) -> str:
+    """Text without any credential that is part of a URI in it."""
+    text = re.sub(r"(?<=://)[^/\s]*@", "***@", text)
+    return re.sub(r"(?i)([?&;](?:password|pwd|token|secret)=)[^&;\s'\"]*", r"\1***", text)
+
+
+def describe(error: BaseException) -> str:
+    """One line for the user. Only an unexpected error shows its type."""
+    text = " ".join(str(error).split())
+    if isinstance(error, MemoryError):
+        return "there is not enough memory; use fewer rows, a lower memory_mb, or backend=lowrank"
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.strerror}: {error.filename or 'writing failed'}; check the path, its permissions and the free space"
+    elif not isinstance(error, InputError):
+        text = f"{type(error).__name__}: {text}"
+    return redact(text)[:1000]

@@ -19,7 +19,9 @@ def check_shape(rows: int, columns: int, sparse: bool = False) -> None:
     }
     for what, (count, most) in limits.items():
         if count > most:
-            raise InputError(f"the data has {count:,} {what}, past the limit of {most:,}; use fewer")
+            raise InputError(
+                f"the data has {count:,} {what}, past the limit of {most:,}; use fewer"
+            )
 
 
 def check_class_count(count: int) -> None:

@@ -15,6 +15,8 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from svmlab.errors import check_count
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Listener = Callable[[float], None]
@@ -25,6 +27,8 @@ _SHORTEST_PIECE, _LONGEST_PIECE = 2e5, 1e8  # nanoseconds: worth a thread; quick
 
 def thread_count(n_jobs: int | None = None) -> int:
     """Threads for `n_jobs`: None is all that this process may use, and -2 all but one."""
+    if n_jobs is not None:
+        check_count("n_jobs", n_jobs, least=-1024, most=1024)
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     cores = _usable_cores()
@@ -175,6 +179,10 @@ class Team:
             jobs = [job for job in jobs if not job.cancel()]
         for job in as_completed(jobs):
             job.result()
+
+
+Threads = Team | int | None
+"""A running team, or an `n_jobs` to start one with."""
 
 
 @contextmanager

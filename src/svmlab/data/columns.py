@@ -14,7 +14,9 @@ from svmlab.limits import MOST_CATEGORIES
 _SAMPLE_ROWS = 5000
 _ID_NAME = re.compile(r"(.*[ _.-])?(id|uuid|guid)|id[ _.-].*|__index_level_\d+__")
 _CAMEL_ID_NAME = re.compile(r".*[a-z](Id|ID)")
-_MAYBE_ID_NAME = re.compile(r"(.*[ _.-])?(no|nr|number|code|key|index|idx|row|serial)\.?|unnamed.*|#")
+_MAYBE_ID_NAME = re.compile(
+    r"(.*[ _.-])?(no|nr|number|code|key|index|idx|row|serial)\.?|unnamed.*|#"
+)
 
 
 class Kind(Enum):

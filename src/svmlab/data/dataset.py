@@ -35,7 +35,9 @@ class Dataset:
 
     def examples(self, rows: Array) -> Examples:
         weights = np.ones(len(rows))
-        return Examples(self.X[rows], self.labels[rows], self.classes, weights, self.schema.categorical)
+        return Examples(
+            self.X[rows], self.labels[rows], self.classes, weights, self.schema.categorical
+        )
 
     def knowing_only(self, rows: Array) -> "Dataset":
         """This data with the categories that these training rows lack turned into unknown ones."""

@@ -62,7 +62,9 @@ def encode(table: Table, schema: Schema, width: int, remedy: str = "") -> Matrix
 def _encode_sparse(table: Table, schema: Schema, width: int) -> Matrix:
     """A sparse file need not reach the last feature. Features that training never had are ignored."""
     if schema.categories:
-        raise InputError("this model takes categories, which a sparse file cannot hold; use a table")
+        raise InputError(
+            "this model takes categories, which a sparse file cannot hold; use a table"
+        )
     skipped = schema.first_feature if table.numbered else 0
     X = as_matrix(table.sparse[:, skipped : skipped + width])
     X.resize(X.shape[0], width)

@@ -52,7 +52,9 @@ class Source:
         if table.test is not None:
             parts.append(align(table.test, schema, width))
             if parts[1].label is None:
-                raise InputError(f"the test rows have no column {label}; use svmlab predict on them")
+                raise InputError(
+                    f"the test rows have no column {label}; use svmlab predict on them"
+                )
         column = pd.concat([part.frame[part.label] for part in parts], ignore_index=True)
         labels, classes, notes = read_labels(column.rename(label))
         if unlabelled := np.count_nonzero(labels < 0):
@@ -106,7 +108,9 @@ class Source:
             else:
                 left_out[name] = kind.value
         if not names:
-            raise InputError("no column is left as a feature; check data.separator and data.features")
+            raise InputError(
+                "no column is left as a feature; check data.separator and data.features"
+            )
         return Schema(tuple(names), categories, label, layout, table.named), len(names)
 
     def _chosen_classes(self, labels: Array, classes: Array) -> tuple[Array, Array]:
@@ -115,7 +119,9 @@ class Source:
         known = {label_key(name): at for at, name in enumerate(classes)}
         for name in self.classes:
             if label_key(name) not in known:
-                raise InputError(f"data.classes names {name}, which is no class; {suggestion(name, classes)}")
+                raise InputError(
+                    f"data.classes names {name}, which is no class; {suggestion(name, classes)}"
+                )
         chosen = sorted({known[label_key(name)] for name in self.classes})
         return pd.Index(chosen).get_indexer(labels), classes[chosen]
 

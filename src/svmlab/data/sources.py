@@ -45,8 +45,12 @@ class File(Source):
 
     def table(self, seed: int) -> Table:
         label = None if self.label is None else str(self.label)
-        texts = tuple(str(name) for name in [*(self.categorical or ()), self.group] if name is not None)
-        options = ReadOptions(self.separator, self.header, self.decimal, self.encoding, self.sheet, label, texts)
+        texts = tuple(
+            str(name) for name in [*(self.categorical or ()), self.group] if name is not None
+        )
+        options = ReadOptions(
+            self.separator, self.header, self.decimal, self.encoding, self.sheet, label, texts
+        )
         table = read(Path(str(self.path)).expanduser(), options)
         if self.test_path is None:
             return table
@@ -138,7 +142,9 @@ class OpenML(Source):
         from sklearn.datasets import fetch_openml
 
         try:
-            bunch = fetch_openml(self.name, version=self.version, data_home=data_folder(), n_retries=0)
+            bunch = fetch_openml(
+                self.name, version=self.version, data_home=data_folder(), n_retries=0
+            )
         except (OSError, ValueError) as error:
             raise InputError(
                 f"OpenML did not give {self.name} ({error}); check the name, version and network"

@@ -78,7 +78,9 @@ class Stratified(Head):
         if not classes:
             raise InputError("there are too few rows to set any aside; use split=none")
         size = min(max(math.ceil(self.test_size * len(rows)), classes), len(rows) - classes)
-        return train_test_split(rows, test_size=size, random_state=seed, stratify=data.labels[rows])[1]
+        return train_test_split(
+            rows, test_size=size, random_state=seed, stratify=data.labels[rows]
+        )[1]
 
 
 class Group(Head):
@@ -86,7 +88,9 @@ class Group(Head):
 
     def test_rows(self, data: Dataset, rows: Array, seed: int) -> Array:
         if data.groups is None or len(np.unique(data.groups[rows])) < 2:
-            raise InputError("split=group needs two groups or more; name their column with data.group")
+            raise InputError(
+                "split=group needs two groups or more; name their column with data.group"
+            )
         splitter = GroupShuffleSplit(1, test_size=self.test_size, random_state=seed)
         return next(splitter.split(rows, groups=data.groups[rows]))[1]
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from svmlab.arrays import Array, Matrix, is_sparse
-from svmlab.limits import check_shape
 from svmlab.errors import InputError, suggestion
+from svmlab.limits import check_shape
 
 LABEL_NAMES = frozenset(
     {"label", "labels", "class", "classes", "target", "y", "species", "outcome", "diagnosis"}

@@ -3,25 +3,27 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields, replace
-from numbers import Integral
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmlab.arrays import Array, Matrix, as_matrix, dense
-from svmlab.backends import BACKENDS, Backend
-from svmlab.errors import InputError, check_choice, check_count, check_flag, check_number
-from svmlab.estimators.given_kernels import FunctionKernel, Lookup
-from svmlab.kernels import KERNELS, Kernel
+from svmlab.backends import Backend
+from svmlab.errors import InputError
+from svmlab.estimators.arguments import recipe_from
+from svmlab.estimators.given_kernels import Lookup
+from svmlab.formats import write_model
+from svmlab.model.schema import Schema
 from svmlab.model.scorers import Expansion, Hyperplanes
-from svmlab.multiclass import STRATEGIES, Strategy
+from svmlab.multiclass import Strategy
 from svmlab.progress import progress_bar
 from svmlab.team import MEMORY_MB, Team, assemble
 from svmlab.training import Examples, Fit, Recipe, fit
@@ -99,7 +101,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        recipe, data = self._prepare(X, y, sample_weight)
+        recipe, data = self._prepare(self.get_params(deep=False), X, y, sample_weight)
         with self._team() as team:
             self._adopt(fit(recipe, data, team), data)
         return self
@@ -111,10 +113,9 @@ class SVC(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> Array:
         """One value a row for two classes. For more, one a class, or one a pair if "ovo"."""
         X = self._validate(X)
-        model, is_binary = self.model_, len(self.classes_) == 2
-        if is_binary:
-            scores = model.scores(X, self.n_jobs)
-            return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1] - scores[:, 0]
+        model = self.model_
+        if len(self.classes_) == 2:
+            return model.decision_values(X, self.n_jobs)
         if self.decision_function_shape == "ovo" and model.decoder.rule in ("vote", "dag"):
             return model.scores(X, self.n_jobs)
         scores = model.class_scores(X, self.n_jobs)
@@ -144,13 +145,10 @@ class SVC(ClassifierMixin, BaseEstimator):
         return scorer.by_output() @ scorer.vectors
 
     def save(self, path: Any) -> None:
-        """Write a model file that `svmlab.load` and `svmlab predict` read."""
-        from svmlab.formats import native
-        from svmlab.model.schema import Schema
-
+        """Write .npz, which `svmlab.load` and `svmlab predict` read, or .onnx, or .model."""
         check_is_fitted(self)
         names = tuple(getattr(self, "feature_names_in_", ()))
-        native.save(replace(self.model_, schema=Schema(names) if names else None), path)
+        write_model(replace(self.model_, schema=Schema(names)), Path(path))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -165,8 +163,10 @@ class SVC(ClassifierMixin, BaseEstimator):
     def _is_precomputed(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "precomputed"
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Recipe, Examples]:
-        recipe = self._recipe()
+    def _prepare(
+        self, options: dict[str, Any], X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Recipe, Examples]:
+        recipe = recipe_from(options)
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, order="C")
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
@@ -177,34 +177,6 @@ class SVC(ClassifierMixin, BaseEstimator):
             raise InputError(f"a precomputed kernel must be a square matrix, not {X.shape}")
         lookup = Lookup(dense(X))
         return replace(recipe, kernel=lookup), replace(data, X=lookup.row_numbers())
-
-    def _recipe(self) -> Recipe:
-        check_choice("decision_function_shape", self.decision_function_shape, ["ovo", "ovr"])
-        check_number("cache_size", self.cache_size, above=0)
-        check_count("max_iter", self.max_iter, least=-1)
-        check_flag("shrinking", self.shrinking)
-        check_flag("break_ties", self.break_ties)
-        if self.n_jobs is not None:
-            check_count("n_jobs", self.n_jobs, least=-(2**16))
-        options = vars(self) | {"max_iter": None if self.max_iter == -1 else self.max_iter}
-        if self.backend == "lowrank" and self.tol == 1e-3:
-            del options["tol"]  # an approximation has its own, looser default
-        kernel = Kernel() if self._is_precomputed else self.kernel
-        if callable(kernel) and not isinstance(kernel, Kernel):
-            kernel = FunctionKernel(kernel)
-        seed = 0 if self.random_state is None else self.random_state
-        return Recipe(
-            kernel=_component("kernel", kernel, Kernel, KERNELS, options),
-            backend=_component("backend", self.backend, Backend, BACKENDS, options),
-            strategy=_component("strategy", self.strategy, Strategy, STRATEGIES, {}),
-            C=self.C,
-            intercept=self.intercept,
-            class_weight=self.class_weight,
-            probability=self.probability,
-            seed=int(
-                seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-            ),
-        )
 
     @contextmanager
     def _team(self) -> Iterator[Team]:
@@ -266,12 +238,3 @@ class SVC(ClassifierMixin, BaseEstimator):
         full = np.zeros((len(values), len(self.classes_))) + absent
         full[:, np.isin(self.classes_, self.model_.classes)] = values
         return full
-
-
-def _component(key: str, value: Any, base: type, known: dict[str, Any], options: Any) -> Any:
-    """A ready object as it is, or the one of that name with whichever options it takes."""
-    if isinstance(value, base):
-        return value
-    check_choice(key, value, known)
-    kind = known[value]
-    return kind(**{f.name: options[f.name] for f in fields(kind) if f.name in options})

@@ -13,13 +13,10 @@ from svmlab.model.schema import Schema
 from svmlab.model.scorers import Scorer
 from svmlab.multiclass.calibration import Calibration
 from svmlab.multiclass.decoder import Decoder
-from svmlab.team import Team, assemble
+from svmlab.team import Team, Threads, assemble
 
 _FEW_ROWS = 8
 _CHUNK_VALUES = 2**18
-
-Threads = Team | int | None
-"""A running team, or an `n_jobs` to start one with."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,23 @@ class Model:
     def width(self) -> int:
         return len(self.preprocessor.fill) if self.preprocessor else self.scorer.width
 
+    def feature_names(self) -> list[str]:
+        """Of the features after preprocessing, where a category is `column=value`."""
+        schema, steps = self.schema or Schema(()), self.preprocessor
+        names = [schema.feature_name(at) for at in (steps.numeric if steps else range(self.width))]
+        for column, code in steps.one_hot if steps else ():
+            name = schema.feature_name(column)
+            names.append(f"{name}={schema.categories[name][code]}")
+        return names
+
+    def output_names(self) -> list[str]:
+        if self.decoder.rule == "best_score":
+            return [str(name) for name in self.classes]
+        return [
+            " vs ".join("+".join(map(str, self.classes[column == sign])) for sign in (1, -1))
+            for column in self.decoder.code.T
+        ]
+
     def features(self, X: Matrix) -> Matrix:
         return self.preprocessor.transform(X) if self.preprocessor else X
 
@@ -49,6 +63,13 @@ class Model:
         return self._by_chunk(
             lambda F: self.decoder.class_scores(self.scorer.scores(F)), X, threads
         )
+
+    def decision_values(self, X: Matrix, threads: Threads = None) -> Array:
+        """For two classes, the score in favour of the second. For more, `class_scores`."""
+        if len(self.classes) > 2:
+            return self.class_scores(X, threads)
+        scores = self.scores(X, threads)
+        return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1] - scores[:, 0]
 
     def probabilities(self, X: Matrix, threads: Threads = None) -> Array:
         return self._by_chunk(self._probabilities, X, threads)

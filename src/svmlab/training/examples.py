@@ -41,6 +41,20 @@ class Examples:
     def counts(self) -> Array:
         return np.bincount(self.labels, minlength=len(self.classes))
 
+    def ranks_in_class(self, seed: int) -> Array:
+        """Each row's place within its class, in a random order."""
+        shuffled, counts = np.random.default_rng(seed).permutation(len(self)), self.counts()
+        by_class, ranks = (
+            shuffled[np.argsort(self.labels[shuffled], kind="stable")],
+            shuffled.copy(),
+        )
+        ranks[by_class] = np.arange(len(self)) - np.repeat(np.cumsum(counts) - counts, counts)
+        return ranks
+
+    def share_of_each_class(self, share: float, seed: int) -> Array:
+        """Random rows: this share of each class, and at least one."""
+        return np.flatnonzero(self.ranks_in_class(seed) < (share * self.counts())[self.labels])
+
     def class_weights(self, spec: Mapping[Any, float] | str | None) -> Array:
         """A factor for each class. `balanced` gives every class the same total weight."""
         factors = np.ones(len(self.classes))

@@ -71,14 +71,11 @@ def _without_empty_classes(data: Examples, factors: Array) -> tuple[Examples, Ar
 def _calibrated(fits: list[Fit], data: Examples, weights: Array, team: Team) -> list[Fit]:
     """Add probabilities, learnt from rows that the scoring model was not trained on."""
     recipe, code, counts = fits[0].recipe, fits[0].model.decoder.code, data.counts()
-    shuffled = np.random.default_rng(recipe.seed).permutation(len(data))
-    by_class = shuffled[np.argsort(data.labels[shuffled], kind="stable")]
-    fold_of, rank = np.empty(len(data), int), np.empty(len(data), int)
-    fold_of[by_class] = np.arange(len(data)) % CALIBRATION_FOLDS
-    rank[by_class] = np.arange(len(data)) - np.repeat(np.cumsum(counts) - counts, counts)
-    # Many outputs by many rows would not fit in memory, so each class gives the same share.
-    share = min(1, _MOST_HELD_OUT_SCORES / (code.shape[1] * len(data) * len(fits)))
-    scored = np.flatnonzero(rank < np.ceil(share * counts)[data.labels])
+    fold_of = (data.ranks_in_class(recipe.seed) + data.labels) % CALIBRATION_FOLDS
+    # Many outputs by many rows would not fit in memory, so only some rows may be scored.
+    scored = data.share_of_each_class(
+        _MOST_HELD_OUT_SCORES / (code.shape[1] * len(data)), recipe.seed
+    )
     scores = np.empty((len(fits), code.shape[1], len(scored)))
 
     for fold in np.unique(fold_of[scored]):

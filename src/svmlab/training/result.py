@@ -41,6 +41,12 @@ class Fit:
             f"so the model is not the optimum; {backend.advice}"
         )
 
+    def repeats(self, other: "Fit") -> bool:
+        """Whether this is the other's model, as it is once a larger C changes nothing."""
+        pairs = zip(self.solved, other.solved, strict=True)
+        is_same = all(ours.scores is theirs.scores for (_, ours), (_, theirs) in pairs)
+        return is_same and not self.recipe.probability
+
     @property
     def iterations(self) -> Array:
         return np.array([solution.iterations for _, solution in self.solved])

@@ -105,7 +105,14 @@ def row_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrink
 
 @compiled
 def feature_steps(
-    A: Rows, width: int, bends: Array, offset: float, state: Array, goal: float, most: int, seed: int
+    A: Rows,
+    width: int,
+    bends: Array,
+    offset: float,
+    state: Array,
+    goal: float,
+    most: int,
+    seed: int,
 ) -> int:
     """Sweep rows of features, tracking the change in the weights instead of in the gradient.
 

@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from svmlab.limits import check_shape
 from svmlab.data.readers.array_files import read_mat, read_npy, read_npz
 from svmlab.data.readers.delimited import read_delimited
 from svmlab.data.readers.labelled_text import (
@@ -20,6 +19,7 @@ from svmlab.data.readers.spreadsheets import read_parquet, read_sheet
 from svmlab.data.readers.streams import format_suffix, open_text
 from svmlab.data.table import ReadOptions, Table
 from svmlab.errors import InputError, missing_file
+from svmlab.limits import check_shape
 
 _READERS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_sheet),

@@ -45,7 +45,9 @@ def read_mat(path: Path, options: ReadOptions) -> Iterator[Table]:
             continue
         is_cell = value.dtype == object
         if not is_cell or all(np.size(cell) == 1 for cell in value.flat):
-            arrays[name] = np.array([np.ravel(cell)[0] for cell in value.flat]) if is_cell else value
+            arrays[name] = (
+                np.array([np.ravel(cell)[0] for cell in value.flat]) if is_cell else value
+            )
     yield _from_arrays(arrays, options)
 
 

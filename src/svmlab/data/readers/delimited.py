@@ -12,11 +12,11 @@ from typing import Any
 import pandas as pd
 
 from svmlab.data.cells import MISSING, decimal_mark
-from svmlab.limits import MOST_CELLS, MOST_ROWS, check_shape
 from svmlab.data.readers.layout import Layout, find_layout
 from svmlab.data.readers.streams import open_bytes, open_text
 from svmlab.data.table import LABEL_NAMES, ReadOptions, Table, find_column, fold
 from svmlab.errors import InputError
+from svmlab.limits import MOST_CELLS, MOST_ROWS, check_shape
 
 _SEPARATORS = ["\t", ";", "|", ","]  # the comma is last, since it may be a decimal mark
 _SAMPLE_CELLS = 5000
@@ -106,7 +106,9 @@ def _text_columns(layout: Layout, body: Any, options: ReadOptions) -> dict[str, 
     return kinds
 
 
-def _check_widths(path: Path, separator: str, skipped: int, width: int, options: ReadOptions) -> None:
+def _check_widths(
+    path: Path, separator: str, skipped: int, width: int, options: ReadOptions
+) -> None:
     with open_text(path, options.encoding) as stream:
         reader = _cells(islice(stream, skipped, None), separator)
         for row in reader:

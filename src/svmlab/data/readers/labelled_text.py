@@ -56,7 +56,9 @@ def read_arff(path: Path, options: ReadOptions) -> Iterator[Table]:
         label = next((name for name in names if fold(name) in LABEL_NAMES), names[-1])
         nominal = frozenset(name for name, kind in kinds.items() if isinstance(kind, list))
         chosen = find_column(options.label, names) if options.label is not None else label
-        is_numeric = all(kinds[name] in ("NUMERIC", "REAL", "INTEGER") for name in names if name != chosen)
+        is_numeric = all(
+            kinds[name] in ("NUMERIC", "REAL", "INTEGER") for name in names if name != chosen
+        )
         if chosen and is_numeric and re.search(r"^\s*\{", text, re.MULTILINE):
             rows = arff.loads(text, encode_nominal=True, return_type=arff.LOD)["data"]
             yield _sparse_table(rows, names, chosen, kinds[chosen])
@@ -72,7 +74,10 @@ def _sparse_table(
     starts = np.cumsum([0, *map(len, rows)])
     values = np.array([value for row in rows for value in row.values()], float)
     columns = np.array([column for row in rows for column in row], int)
-    matrix, at = sparse.csr_array((values, columns, starts), (len(rows), len(names))), names.index(label)
+    matrix, at = (
+        sparse.csr_array((values, columns, starts), (len(rows), len(names))),
+        names.index(label),
+    )
     y = matrix[:, [at]].toarray().ravel()
     if isinstance(kind, list):
         y = np.array([*kind, ""])[np.nan_to_num(y, nan=-1).astype(int)]

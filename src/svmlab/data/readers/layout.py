@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmlab.data.cells import is_date, is_missing, is_number
-from svmlab.limits import check_shape
 from svmlab.data.table import LABEL_NAMES, ReadOptions, fold
 from svmlab.errors import InputError
+from svmlab.limits import check_shape
 
 
 @dataclass(frozen=True)

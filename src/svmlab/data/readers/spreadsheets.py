@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from svmlab.limits import check_shape
 from svmlab.data.readers.layout import find_layout
 from svmlab.data.table import ReadOptions, Table, find_column
 from svmlab.errors import InputError, suggestion
+from svmlab.limits import check_shape
 
 
 def read_sheet(path: Path, options: ReadOptions) -> Iterator[Table]:

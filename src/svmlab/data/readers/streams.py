@@ -19,7 +19,12 @@ def _only_member(path: Path, _mode: str) -> IO[bytes]:
         return archive.open(names[0])
 
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}
+_OPENERS: dict[str, Any] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+}
 
 
 def open_bytes(path: Path) -> IO[bytes]:

@@ -1,0 +1,5 @@
+# Standard-normal points; class 1 where |x| > 1.
+defaults: [_columns, _self_]
+_target_: svmlab.data.generators.Circle
+rows: 1000
+dimensions: 2

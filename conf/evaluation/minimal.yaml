@@ -1,0 +1,3 @@
+# All metrics, but one plot. The default in a sweep.
+plots: [confusion]
+importance: false

@@ -1,0 +1,2 @@
+# x.z
+_target_: svmlab.kernels.Linear

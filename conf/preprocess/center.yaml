@@ -1,0 +1,2 @@
+# Subtract the training mean.
+_target_: svmlab.model.preprocessing.Center

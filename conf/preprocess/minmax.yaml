@@ -1,0 +1,2 @@
+# Scale to [-1, 1]. Sparse data is divided by its largest magnitude.
+_target_: svmlab.model.preprocessing.MinMax

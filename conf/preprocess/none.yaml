@@ -1,0 +1,2 @@
+# No scaling. Missing cells are still filled, and categories encoded.
+_target_: svmlab.model.preprocessing.Scaling

@@ -1,0 +1,2 @@
+# One joint problem, paying for every rival within the margin.
+_target_: svmlab.multiclass.WestonWatkins

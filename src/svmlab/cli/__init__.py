@@ -1,0 +1,50 @@
+"""The `svmlab` command: parse, dispatch, and turn a user's error into one line."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from types import FrameType
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which ends a run the way Ctrl-C does."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    from svmlab.cli.arguments import parse_arguments
+
+    options = parse_arguments(sys.argv[1:] if arguments is None else arguments)
+    from svmlab.errors import describe
+
+    previous = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        module, function = options.handler.split(":")
+        return int(getattr(import_module(f"svmlab.cli.{module}"), function)(options) or 0)
+    except KeyboardInterrupt as interruption:
+        print("svmlab: interrupted", file=sys.stderr)
+        return 143 if isinstance(interruption, Terminated) else 130
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if os.environ.get("SVMLAB_DEBUG"):
+            raise
+        print(f"svmlab: error: {describe(error)}", file=sys.stderr)
+        return 2
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def console() -> None:
+    """The entry point. Most objects here are libraries, which the collector need not walk."""
+    gc.set_threshold(200_000, 10, 1000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    raise Terminated

@@ -1,0 +1,177 @@
+"""The command line's grammar and help."""
+
+import re
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from pathlib import Path
+from textwrap import fill
+from typing import Any, NoReturn
+
+from svmlab import __version__
+
+_OVERVIEW = """\
+Train, tune, compare and ship multiclass support vector machines.
+
+  svmlab train                              digits, with the defaults
+  svmlab tune data=file data.path=my.csv    find C and gamma for your own file
+  svmlab predict latest new.csv             label new rows with the last model
+  svmlab ui                                 browse the runs in MLflow"""
+
+_SETTINGS = """\
+settings, as KEY=VALUE (--cfg prints them all):
+  C=1.0                  the price of a margin violation; inf is the hard margin
+  seed=0                 for generated data, splits and solvers
+  intercept=             free, penalized or none
+  class_weight=          balanced, or {name:weight,...}
+  probability=false      calibrate class probabilities
+  kernel.gamma=scale     also kernel.degree, kernel.coef0 and kernel.power
+  data.path=FILE         also data.label, test_path, drop, features, classes and group
+  tracking.experiment=   also tracking.uri and tracking.run_name
+  expect.METRIC=[lo,hi]  exit with 1 if a metric falls outside"""
+
+_EXAMPLES = {
+    "train": """\
+examples:
+  svmlab train data=iris backend=cvxpy kernel=poly strategy=dag C=10
+  svmlab train data=file data.path=penguins.csv data.label=species
+  svmlab train experiment=kernel_circle
+  svmlab train -m kernel=linear,rbf strategy=ovo,ovr,dag hydra/launcher=joblib""",
+    "tune": """\
+  tune.C=[0.1,1,10]      the values to try, like tune.gamma; by default they suit the data
+  tune.grid.degree=[2,3] more kernel parameters to search
+  tune.cv=5              folds
+  tune.scoring=accuracy  any scikit-learn scorer
+  tune.halving=false     drop poor points early, for large data
+
+examples:
+  svmlab tune data=file data.path=penguins.csv
+  svmlab tune data=wine tune.scoring=f1_macro tune.cv=10""",
+}
+_FILE_OPTIONS = ("separator", "decimal", "encoding", "sheet")
+
+
+class _Parser(ArgumentParser):
+    """Errors take one line. Help lists the options that are on disk, so it cannot go stale."""
+
+    def error(self, message: str) -> NoReturn:
+        if typo := re.search(r"COMMAND: invalid choice: '(.*?)' \(choose from (.*)\)", message):
+            from svmlab.errors import suggestion
+
+            hint = suggestion(typo[1], re.findall(r"\w+", typo[2]))
+            self.exit(2, f"svmlab: error: {typo[1]} is not a command; {hint}\n")
+        self.exit(2, f"svmlab: error: {message}; see {self.prog} --help\n")
+
+    def format_help(self) -> str:
+        if (command := self.prog.split()[-1]) in _EXAMPLES:
+            from svmlab.pipeline.groups import default_options, options_by_group
+
+            lines, defaults = ["stages, as GROUP=OPTION (* is the default):"], default_options()
+            for group, options in options_by_group().items():
+                names = ", ".join(name + "*" * (name == defaults.get(group)) for name in options)
+                lines.append(
+                    fill(names, 96, initial_indent=f"  {group:<12}", subsequent_indent=" " * 14)
+                )
+            gap = "\n" if command == "tune" else "\n\n"
+            self.epilog = "\n".join(lines) + f"\n\n{_SETTINGS}{gap}{_EXAMPLES[command]}"
+        return super().format_help()
+
+
+def parse_arguments(words: Sequence[str]) -> Namespace:
+    parser = _Parser("svmlab", description=_OVERVIEW, formatter_class=RawDescriptionHelpFormatter)
+    parser.add_argument("--version", action="version", version=f"svmlab {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, handler: str, purpose: str, store: bool = True) -> Any:
+        sub = commands.add_parser(
+            name, help=purpose, description=purpose, formatter_class=RawDescriptionHelpFormatter
+        )
+        sub.set_defaults(handler=handler)
+        if store:
+            sub.add_argument(
+                "--tracking-uri", metavar="URI", help="a store other than mlruns/mlflow.db"
+            )
+        return sub
+
+    purposes = {
+        "train": "one tracked run, or with -m a sweep",
+        "tune": "search C and gamma by cross-validation, refit and test",
+    }
+    for name, purpose in purposes.items():
+        sub = command(name, "training:train", purpose, store=False)
+        sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+        sub.add_argument(
+            "-m", "--multirun", action="store_true", help="sweep over comma-separated values"
+        )
+        sub.add_argument(
+            "-c", "--cfg", nargs="?", const="job", choices=["job"], help="print the config and stop"
+        )
+        sub.add_argument(
+            "--config-dir", type=Path, metavar="DIR", help="a folder of your own options"
+        )
+
+    sub = command("compare", "comparing:compare", "a leaderboard of tracked runs")
+    sub.add_argument(
+        "experiment",
+        nargs="?",
+        help="an experiment, or a sweep's name or id (default: the last experiment)",
+    )
+    sub.add_argument(
+        "--metric", help="rank by this (default: validation_score, else test_accuracy)"
+    )
+    sub.add_argument(
+        "--runs", nargs=2, metavar="RUN", help="test whether these two differ, by id or name"
+    )
+    sub.add_argument("--csv", type=Path, metavar="FILE", help="write the table")
+    sub.add_argument(
+        "--chart", type=Path, metavar="FILE", help="write a chart (.png, .svg or .pdf)"
+    )
+
+    model_help = "a model file, runs:/ID/model, models:/NAME/VERSION, or latest"
+    sub = command("predict", "predicting:predict", "label a file's rows, as CSV on standard output")
+    sub.add_argument("model", help=model_help)
+    sub.add_argument("file", type=Path, help="rows in any format that train reads")
+    sub.add_argument(
+        "--probabilities", "--proba", action="store_true", help="add a column for each class"
+    )
+    sub.add_argument("--id", metavar="COLUMN", help="copy this column to the output")
+    sub.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="write here, whole or not at all"
+    )
+    sub.add_argument(
+        "--spreadsheet",
+        action="store_true",
+        help="mark text such as =A1 so that no spreadsheet runs it",
+    )
+    sub.add_argument(
+        "--header", action=BooleanOptionalAction, help="whether the first row names the columns"
+    )
+    for name in _FILE_OPTIONS:
+        sub.add_argument(f"--{name}", help=f"as data.{name} in training")
+
+    sub = command("export", "shipping:export", "write a model as .npz, .onnx or LIBSVM's .model")
+    sub.add_argument("model", help=model_help)
+    sub.add_argument("out", type=Path, help="its ending chooses the format")
+    sub = command("serve", "shipping:serve", "MLflow's scoring server, on loopback")
+    sub.add_argument("model", help=model_help)
+    sub.add_argument("-p", "--port", type=int, default=5001, help="default: %(default)s")
+    sub = command("ui", "shipping:ui", "MLflow's UI on this store, on loopback")
+    sub.add_argument("-p", "--port", type=int, default=5000, help="default: %(default)s")
+    command(
+        "compile", "warm_up:compile_ahead", "compile the solvers now, not on first use", store=False
+    )
+
+    if not words:
+        parser.print_help()
+        parser.exit()
+    if words[0] in purposes:
+        options = commands.choices[words[0]].parse_intermixed_args(words[1:])
+        options.command = words[0]
+        return options
+    return parser.parse_args([_as_option(word) for word in words])
+
+
+def _as_option(word: str) -> str:
+    """Every command takes the training spelling of these keys, since messages name them so."""
+    word = {"data.header=true": "--header", "data.header=false": "--no-header"}.get(word, word)
+    word = re.sub(rf"^data\.({'|'.join(_FILE_OPTIONS)})=", r"--\1=", word)
+    return re.sub(r"^tracking\.uri=", "--tracking-uri=", word)

@@ -1,0 +1,41 @@
+"""Any scikit-learn scorer, applied to a fitted model."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from svmlab.errors import InputError, check_choice
+from svmlab.estimators.svc import SVC
+from svmlab.model import Model
+from svmlab.team import Team
+from svmlab.training import Examples
+from svmlab.tuning import Scorer, accuracy
+
+
+def scorer_for(scoring: Any) -> Scorer:
+    if scoring is None or scoring == "accuracy":
+        return accuracy
+    if not callable(scoring):
+        check_choice("scoring", scoring, get_scorer_names())
+    return _Adapter(scoring)
+
+
+@dataclass(frozen=True)
+class _Adapter:
+    scoring: Any
+
+    def __call__(self, model: Model, data: Examples, team: Team) -> float:
+        face = SVC(probability=model.calibration is not None, n_jobs=1)
+        face.model_, face.classes_ = replace(model, preprocessor=None), data.classes
+        face.n_features_in_ = model.scorer.width
+        X, y = model.features(data.X), data.classes[data.labels]
+        weights = {} if (data.weights == 1).all() else {"sample_weight": data.weights}
+        try:
+            return float(get_scorer(self.scoring)(face, X, y, **weights))
+        except (AttributeError, ValueError) as error:
+            remedy = "turn probability on" if "predict_proba" in str(error) else "choose another"
+            cause = str(error).splitlines()[0]
+            raise InputError(
+                f"scoring={self.scoring} does not apply ({cause}); {remedy}"
+            ) from error

@@ -1,0 +1,83 @@
+"""`SVCCV`: an `SVC` that finds its own C and gamma."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from svmlab.backends import Backend
+from svmlab.errors import InputError
+from svmlab.estimators.scoring import scorer_for
+from svmlab.estimators.svc import SVC
+from svmlab.multiclass import Strategy
+from svmlab.team import MEMORY_MB
+from svmlab.training import fit
+from svmlab.tuning import at_point, make_grid, search
+
+
+class SVCCV(SVC):
+    """Searches C and gamma by cross-validation, then refits on all rows.
+
+    Parameters beyond `SVC`'s
+    -------------------------
+    Cs, gammas : the values to try. None is a grid that suits the data.
+    param_grid : more kernel parameters to search, such as {"degree": [2, 3]}.
+    cv : a number of stratified folds, any scikit-learn splitter, or (train, test) pairs.
+    scoring : any scikit-learn scorer, or its name. None is accuracy.
+    halving : whether to drop poor points early, on a part of the rows.
+
+    Attributes beyond `SVC`'s
+    -------------------------
+    best_params_, best_score_, best_index_, cv_results_ : as in `GridSearchCV`.
+    """
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        gammas: Any = None,
+        param_grid: dict[str, Any] | None = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        halving: bool = False,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = MEMORY_MB,
+        class_weight: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        random_state: Any = None,
+        power: float = 1.0,
+        strategy: Strategy | str = "ovo",
+        backend: Backend | str = "auto",
+        intercept: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        # scikit-learn reads the parameters from this signature, and wants each stored as given.
+        vars(self).update({key: value for key, value in locals().items() if key != "self"})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        options = SVC().get_params() | self.get_params(deep=False)
+        scorer = scorer_for(options["scoring"])
+        if self._is_precomputed and scorer is not scorer_for(None):
+            raise InputError("a precomputed kernel is tuned on accuracy alone; leave scoring out")
+        recipe, data = self._prepare(options, X, y, sample_weight)
+        given = {"C": options["Cs"], "gamma": options["gammas"], **(options["param_grid"] or {})}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # rare classes get a note that names them instead
+            splitter = check_cv(options["cv"], data.labels, classifier=True)
+            folds = [tuple(map(np.asarray, f)) for f in splitter.split(data.X, data.labels, groups)]
+        with self._team() as team:
+            axes = make_grid(recipe, data, given)
+            found = search(recipe, data, axes, folds, team.part(0.95), scorer, options["halving"])
+            self._adopt(fit(at_point(recipe, found.best), data, team.part(0.05)), data)
+        self.best_params_, self.best_score_ = found.best, found.best_score
+        self.best_index_, self.cv_results_ = found.best_index, found.table()
+        for note in filter(None, [*found.notes, found.edge_note()]):
+            warnings.warn(note, UserWarning, stacklevel=2)
+        return self

@@ -1,0 +1,25 @@
+"""Runs assembled by Hydra. `run.execute` lists the stages in order."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from svmlab.pipeline.outcome import Outcome
+
+
+def train(*overrides: str) -> "Outcome":
+    """One tracked run, as `svmlab train` would do it with these overrides."""
+    return _run("train", overrides)
+
+
+def tune(*overrides: str) -> "Outcome":
+    """One tracked search, as `svmlab tune` would do it with these overrides."""
+    return _run("tune", overrides)
+
+
+def _run(command: str, overrides: tuple[str, ...]) -> "Outcome":
+    from svmlab.pipeline.config import Composer
+    from svmlab.pipeline.overrides import parse
+    from svmlab.pipeline.run import execute
+    from svmlab.pipeline.settings import Settings
+
+    return execute(Settings.of(Composer().job(command, parse(overrides))))

@@ -1,0 +1,41 @@
+"""What a run produced."""
+
+from dataclasses import dataclass, field
+
+from svmlab.arrays import Array
+from svmlab.data.dataset import Dataset
+from svmlab.data.splits import Fold
+from svmlab.training import Fit
+from svmlab.tuning import Search
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A model's answers on some of the data's rows."""
+
+    rows: Array
+    true: Array
+    predicted: Array
+    """Like `true`, positions in the data's classes."""
+    probabilities: Array | None
+
+
+@dataclass
+class Outcome:
+    data: Dataset
+    fingerprint: str
+    """Of the data as it was read."""
+    split: str
+    fold: Fold
+    fit: Fit
+    search: Search | None = None
+    train: Answers | None = None
+    test: Answers | None = None
+    """Out-of-fold answers under `split=kfold`, and None if no rows were set aside."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    misses: list[str] = field(default_factory=list)
+    """The `expect` bounds that were not met."""
+    run_id: str = ""
+    model_uri: str = ""
+    link: str = ""

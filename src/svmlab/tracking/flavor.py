@@ -1,0 +1,88 @@
+"""The MLflow model flavor: svmlab's model file and a signature, with no pickle and no code."""
+
+import platform
+from collections.abc import Collection
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model as MlflowModel
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType
+
+from svmlab import __version__
+from svmlab.formats import native
+from svmlab.model import Model
+from svmlab.predictor import Predictor
+
+MODEL_FILE = "model.npz"
+_NEEDED = ("mlflow", "numpy", "scipy", "numba", "pandas", "threadpoolctl", "joblib")
+_MOST_NAMED_COLUMNS = 5000
+_LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
+
+
+def describe_model(
+    folder: Path, model: Model, fractional: Collection[str] = (), **identity: Any
+) -> None:
+    """Write what makes a folder that holds `MODEL_FILE` an MLflow model."""
+    description = MlflowModel(signature=_signature(model, fractional), **identity)
+    description.add_flavor("svmlab", data=MODEL_FILE, svmlab_version=__version__)
+    description.add_flavor(
+        "python_function",
+        loader_module=__name__,
+        data=MODEL_FILE,
+        env={"virtualenv": "python_env.yaml"},
+        python_version=platform.python_version(),
+    )
+    description.save(folder / "MLmodel")
+    environment = {"python": platform.python_version(), "dependencies": ["-r requirements.txt"]}
+    (folder / "python_env.yaml").write_text(yaml.safe_dump(environment))
+    (folder / "requirements.txt").write_text(_requirements())
+
+
+@cache
+def _requirements() -> str:
+    note = f"# Also install svmlab {__version__} or later from its source. It is not on PyPI.\n"
+    return note + "".join(f"{name}=={version(name)}\n" for name in _NEEDED)
+
+
+def _signature(model: Model, fractional: Collection[str]) -> ModelSignature:
+    """MLflow refuses whole numbers for a double, so only fractional columns are declared so."""
+    schema = model.schema
+    if schema and schema.named and 0 < len(schema.names) <= _MOST_NAMED_COLUMNS:
+        specs = [ColSpec("double" if n in fractional else AnyType(), n) for n in schema.names]
+        inputs = Schema(specs)
+    else:
+        inputs = None
+    output = ColSpec(_LABEL_TYPES.get(model.classes.dtype.kind, "string"), "prediction")
+    options = ParamSchema([ParamSpec("probabilities", "boolean", False)])
+    return ModelSignature(inputs, Schema([output]), options)
+
+
+class _Pyfunc:
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+
+    def get_raw_model(self) -> Predictor:
+        return self.predictor
+
+    def predict(self, rows: Any, params: dict[str, Any] | None = None) -> Any:
+        try:
+            if not (params or {}).get("probabilities"):
+                return self.predictor.predict(rows)
+            chances, classes = self.predictor.predict_proba(rows), self.predictor.classes_
+        except ValueError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from error
+        frame = pd.DataFrame(chances, columns=[f"probability_{name}" for name in classes])
+        frame.insert(0, "prediction", classes[chances.argmax(axis=1)])
+        return frame
+
+
+def _load_pyfunc(path: str) -> _Pyfunc:
+    """MLflow calls this by name."""
+    return _Pyfunc(Predictor(native.load(Path(path))))

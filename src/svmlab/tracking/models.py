@@ -1,0 +1,71 @@
+"""Logging a model to a run, and getting it back."""
+
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mlflow.artifacts import download_artifacts
+from mlflow.entities import LoggedModelOutput
+from mlflow.exceptions import MlflowException
+
+from svmlab.errors import InputError
+from svmlab.formats import native
+from svmlab.model import Model
+from svmlab.tracking.flavor import MODEL_FILE, describe_model
+from svmlab.tracking.run import TrackedRun
+from svmlab.tracking.store import Store, store_errors
+
+MODEL_TAG = "svmlab.model"
+
+
+def log_model(run: TrackedRun, model: Model, file: Path, fractional: Collection[str]) -> str:
+    """Log the saved model. It is tagged on the run only once it is whole. Returns its URI."""
+    client = run.store.client
+    with store_errors(run.store.uri), TemporaryDirectory() as folder:
+        model_id = client.create_logged_model(run.experiment_id, "model", run.id).model_id
+        shutil.copyfile(file, Path(folder, MODEL_FILE))
+        describe_model(Path(folder), model, fractional, run_id=run.id, model_id=model_id)
+        client.log_model_artifacts(model_id, folder)
+        client.finalize_logged_model(model_id, "READY")
+        client.log_outputs(run.id, [LoggedModelOutput(model_id, 0)])
+        client.set_tag(run.id, MODEL_TAG, f"models:/{model_id}")
+    return f"models:/{model_id}"
+
+
+def fetch_model(source: str, tracking_uri: str | None) -> Model:
+    """Read the model file behind an MLflow URI, or `latest`. Nothing else there is touched."""
+    store = Store.open(tracking_uri, create=False)
+    if source == "latest":
+        run = store.newest(f"attributes.status = 'FINISHED' and tags.{MODEL_TAG} LIKE 'models:%'")
+        if run is None:
+            raise InputError("no finished run has a model; run svmlab train first")
+        source = run.data.tags[MODEL_TAG]
+    try:
+        if source.startswith("runs:/"):
+            source = store.client.get_run(source.split("/")[1]).data.tags.get(MODEL_TAG, source)
+        with TemporaryDirectory() as folder:
+            found = download_artifacts(
+                _location(store, source), dst_path=folder, tracking_uri=store.uri
+            )
+            return native.load(Path(found, MODEL_FILE))
+    except (MlflowException, OSError) as error:
+        cause = str(error).splitlines()[0][:200]
+        raise InputError(f"{source} was not found ({cause}); check the id and the store") from error
+
+
+def _location(store: Store, uri: str) -> str:
+    """Where a logged or registered model's files are, in this store and not a global one."""
+    name, _, version = uri.removeprefix("models:/").strip("/").partition("/")
+    if not uri.startswith("models:/"):
+        return uri
+    if "@" in name:
+        name, alias = name.split("@", 1)
+        version = store.client.get_model_version_by_alias(name, alias).version
+    elif version == "latest":
+        version = max(
+            int(v.version) for v in store.client.get_registered_model(name).latest_versions
+        )
+    elif not version:
+        return str(store.client.get_logged_model(name).artifact_location)
+    return _location(store, store.client.get_model_version_download_uri(name, str(version)))

@@ -1,0 +1,66 @@
+"""MLflow's UI and scoring server, on loopback only."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from svmlab.errors import InputError, redact
+from svmlab.formats import native
+from svmlab.model import Model
+from svmlab.tracking.flavor import MODEL_FILE, describe_model
+from svmlab.tracking.store import Store
+
+HOST = "127.0.0.1"
+UI_PORT = 5000
+
+
+def ui_link(store: Store, experiment_id: str, run_id: str = "", port: int = UI_PORT) -> str:
+    """Without the workflow type, a new browser opens a view that has no runs."""
+    base = redact(store.uri).replace("***@", "") if store.is_server else f"http://{HOST}:{port}"
+    page = f"#/experiments/{experiment_id}/runs{run_id and '/'}{run_id}"
+    return f"{base.rstrip('/')}/{page}?workflowType=machine_learning"
+
+
+def open_ui(uri: str | None, port: int) -> None:
+    """Print the link to the runs, and become the UI's process."""
+    store = Store.open(uri)
+    last = store.newest()
+    if not store.is_server:
+        _require_free(port)
+    link = ui_link(store, last.info.experiment_id if last else "0", port=port)
+    print(f"Runs: {link}", flush=True)
+    if store.is_server:
+        return
+    print("The page is ready in a few seconds. Ctrl-C stops it.", flush=True)
+    command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
+    command += ["--workers", "1", "--default-artifact-root", str(store.artifact_root)]
+    command += ["--no-serve-artifacts", "--uvicorn-opts", "--log-level warning"]
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": store.uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "PYTHONWARNINGS": "ignore",
+    }
+    os.execve(sys.executable, command, os.environ | settings)
+
+
+def serve(model: Model, port: int) -> None:
+    """Serve a fresh description of the model, so that nothing stored with it is ever run."""
+    import uvicorn
+    from mlflow.pyfunc import load_model, scoring_server
+
+    _require_free(port)
+    with TemporaryDirectory() as folder:
+        native.save(model, Path(folder, MODEL_FILE))
+        describe_model(Path(folder), model)
+        app = scoring_server.init(load_model(folder, suppress_warnings=True))
+    print(f"POST rows to http://{HOST}:{port}/invocations. Ctrl-C stops it.", flush=True)
+    uvicorn.run(app, host=HOST, port=port, log_level="warning")
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"port {port} is not free; choose another with --port") from error

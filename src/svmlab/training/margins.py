@@ -1,0 +1,60 @@
+"""What a fit says about its training rows: margins, slack and kinds of support vector."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmlab.arrays import Array
+from svmlab.training.result import Fit
+
+_ON_THE_MARGIN = 1e-3
+
+
+@dataclass(frozen=True)
+class Margins:
+    functional: Array
+    """For each row with any weight, the least margin over the problems that it is in."""
+    geometric: Array
+    """The same as a distance in kernel space: each margin over its problem's |w|."""
+    is_bounded: Array
+    """Whether the row pays a loss, or has a coefficient held at C, in some problem."""
+
+    @staticmethod
+    def of(fit: Fit) -> "Margins":
+        count = len(fit.rows)
+        functional, geometric = np.full(count, np.inf), np.full(count, np.inf)
+        is_bounded, squares = np.zeros(count, bool), fit.certificate.squared_norms
+        for (problem, solution), own in zip(
+            fit.solved, np.split(squares, len(fit.solved)), strict=True
+        ):
+            rows, margins = problem.gram.rows, problem.margins(solution.scores)
+            functional[rows] = np.minimum(functional[rows], margins)
+            geometric[rows] = np.minimum(geometric[rows], margins / np.sqrt(max(own.sum(), 1e-300)))
+            if solution.coefficients is None:
+                is_bounded[rows] |= margins < 1 - _ON_THE_MARGIN
+            else:
+                size = np.abs(solution.coefficients)
+                if (
+                    problem.loss == "weston_watkins"
+                ):  # only the rivals' coefficients are capped at C
+                    size = size * (problem.targets == 0)
+                is_bounded[rows] |= (size >= problem.costs * (1 - 1e-9)).any(axis=0)
+        return Margins(functional, geometric, is_bounded)
+
+    @property
+    def slack_kinds(self) -> Array:
+        """0 for no slack, 1 for slack up to 1, and 2 for more, which is a misclassified row."""
+        return (self.functional < 1 - _ON_THE_MARGIN).astype(int) + (self.functional < 0)
+
+
+def history(fit: Fit) -> dict[str, list[float]]:
+    """One curve for all problems: the worst gap, the mean accuracy, or else the sum, at each step."""
+    curves = {}
+    for name in fit.solved[0][1].history:
+        own = [solution.history[name] for _, solution in fit.solved if solution.history[name]]
+        if own:
+            longest = max(map(len, own))
+            padded = np.array([curve + curve[-1:] * (longest - len(curve)) for curve in own])
+            combine = {"optimality_gap": np.max, "batch_accuracy": np.mean}.get(name, np.sum)
+            curves[name] = combine(padded, axis=0).tolist()
+    return curves
