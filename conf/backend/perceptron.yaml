@@ -2,4 +2,4 @@
 _target_: svmlab.backends.Perceptron
 epochs: 200
 defaults:
-  - override /kernel: linear
+  - override /kernel@_global_.kernel: linear

@@ -9,4 +9,4 @@ margin: 1.0
 penalty: frobenius    # squared; or spectral
 regularization: null  # lambda; null is 1 / (2 C rows)
 defaults:
-  - override /kernel: linear
+  - override /kernel@_global_.kernel: linear

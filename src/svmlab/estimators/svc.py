@@ -51,6 +51,7 @@ class SVC(ClassifierMixin, BaseEstimator):
     --------------------------------
     model_ : the `svmlab.model.Model` that predicts.
     backend_, gamma_ : the solver that ran, and the numeric gamma.
+    kernel_evaluations_ : the kernel values that were computed.
     converged_, objective_, duality_gap_ : how the fit ended. The objective is the dual's, summed
         over problems; the gap is relative, and None where the problem is not convex.
     """
@@ -204,7 +205,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.fit_status_ = int(not result.converged)
         self.backend_ = result.recipe.backend.name
         self.gamma_ = getattr(kernel, "gamma", None)
-        self.converged_ = result.converged
+        self.converged_, self.kernel_evaluations_ = result.converged, result.kernel_evaluations
         self.objective_, self.duality_gap_ = result.certificate.dual, result.duality_gap
         if isinstance(kernel, Lookup):
             self.model_, self.support_vectors_ = (

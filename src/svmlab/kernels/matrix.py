@@ -56,8 +56,7 @@ class Stored(KernelMatrix):
     @staticmethod
     def of(points: Points, team: Team, evaluations: list[int]) -> "Stored":
         stored = Stored.empty(len(points), points.dtype, evaluations)
-        points.symmetric_block(team, stored.values)
-        evaluations.append(len(points) ** 2)
+        evaluations.append(points.symmetric_block(team, stored.values))
         return stored
 
     def __len__(self) -> int:

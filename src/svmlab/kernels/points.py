@@ -66,11 +66,11 @@ class Points(ABC):
         self._spread(other, team, np.array([0, len(self)]), _NO_WEIGHTS, _NO_SUMS, kept)
         return kept
 
-    def symmetric_block(self, team: Team, out: Array) -> None:
-        """K(self, self), computing only the upper half where that beats copying it."""
+    def symmetric_block(self, team: Team, out: Array) -> int:
+        """K(self, self), from its upper half if copying is cheaper. Returns the values computed."""
         if self.cost < WORTH_KEEPING:
             self.block(self, team, out)
-            return
+            return len(self) ** 2
 
         def fill(start: int, stop: int) -> None:
             for left in range(start, stop, TILE_HEIGHT):
@@ -79,6 +79,7 @@ class Points(ABC):
                 mirror(out, left, right)
 
         team.spread(fill, len(self), TILE_HEIGHT, len(self) ** 2 * self.cost / 2)
+        return len(self) * (len(self) + min(len(self), TILE_HEIGHT)) // 2
 
     def sums(self, weights: Array, other: Self, team: Team, keep: Array | None = None) -> Array:
         """weights @ K(self, other), leaving the kernel values in `keep` if that is given."""

@@ -34,6 +34,7 @@ class Outcome:
     """Out-of-fold answers under `split=kfold`, and None if no rows were set aside."""
     metrics: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    expect: dict[str, tuple[float, float]] = field(default_factory=dict)
     misses: list[str] = field(default_factory=list)
     """The `expect` bounds that were not met."""
     run_id: str = ""

@@ -156,7 +156,7 @@ def _evaluate(settings: Settings, outcome: Outcome, team: Team) -> None:
         if test.size:
             outcome.test = evaluate.answer(result.model, data, test, team)
         outcome.metrics |= evaluate.measure(outcome, team)
-    outcome.misses = misses(settings.expect, outcome.metrics)
+    outcome.expect, outcome.misses = settings.expect, misses(settings.expect, outcome.metrics)
 
     notes = [result.convergence_warning, *result.notes]
     if (

@@ -10,7 +10,7 @@ from svmlab.pipeline.outcome import Outcome
 from svmlab.plots.regions import Scene
 from svmlab.team import Threads
 
-_MOST_POINTS = 2000
+_MOST_POINTS = 1000
 _WIDEST = 2000
 _GRID_NANOSECONDS = 1e8
 

@@ -150,7 +150,23 @@ def _shade(axes: Axes, scene: Scene) -> None:
     if len(scene.classes) > 8:  # colours repeat, so neighbours need a border
         picture[1:][np.diff(scene.winners, axis=0) != 0] = 1
         picture[:, 1:][np.diff(scene.winners, axis=1) != 0] = 1
+        _name_regions(axes, scene, scene.winners)
     _paint(axes, scene, picture)
+
+
+def _name_regions(axes: Axes, scene: Scene, winners: Array) -> None:
+    """Write each class at the point of its region that is farthest from any other."""
+    from scipy.ndimage import distance_transform_edt
+
+    for at in np.unique(winners):
+        depth = distance_transform_edt(np.pad(winners == at, 1))[1:-1, 1:-1]
+        row, column = np.unravel_index(depth.argmax(), depth.shape)
+        if depth[row, column] > len(winners) / 80:
+            box = {"fc": "white", "ec": colour(at), "pad": 2}
+            name = short([scene.classes[at]], 12)[0]
+            axes.text(
+                scene.xs[column], scene.ys[row], name, ha="center", va="center", bbox=box, zorder=5
+            )
 
 
 def _scatter(axes: Axes, scene: Scene, size: float = 0) -> dict[str, Any]:
@@ -159,11 +175,6 @@ def _scatter(axes: Axes, scene: Scene, size: float = 0) -> dict[str, Any]:
         if (own := scene.points[scene.labels == at]).size:
             look = {"color": colour(at), "marker": marker(at), "markersize": size**0.5, "mew": 0}
             (entries[name + " " * (name in entries)],) = axes.plot(*own.T, linestyle="", **look)
-        if own.size and len(scene.classes) > 8:
-            box = {"fc": "white", "ec": colour(at), "pad": 1.5, "alpha": 0.9}
-            axes.text(
-                *np.median(own, axis=0), name, ha="center", va="center", size=9, bbox=box, zorder=5
-            )
     x_name, y_name = short(scene.axis_names, 50)
     axes.set(xlabel=x_name, ylabel=y_name, xlim=scene.xs[[0, -1]], ylim=scene.ys[[0, -1]])
     return entries

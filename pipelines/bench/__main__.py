@@ -1,0 +1,94 @@
+import os
+import platform
+import sys
+from argparse import ArgumentParser
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pipelines.bench import library, processes
+from pipelines.bench.cases import cases, generated
+from pipelines.report import log_study, markdown
+from svmlab.plots.comparisons import speed_ups
+
+
+def scaling(rows: int) -> pd.DataFrame:
+    """svmlab alone, at n and 10n rows."""
+    works = {
+        "fit and predict": (rows, "kernel", {"gamma": 0.05}),
+        "tune 3 x 3 x 5": (rows // 5, "grid", {"Cs": [0.1, 1, 10], "gammas": [0.01, 0.05, 0.25]}),
+        "lowrank": (5 * rows, "lowrank", {"landmarks": 300}),
+    }
+    table = []
+    for name, (count, work, options) in works.items():
+        for size in (count, 10 * count):
+            found = library.alone(generated(size, 20, 3), work, options)
+            per_row = 1e6 * found["predict"] / min(size, 20_000)
+            table.append((name, size, found["fit"], per_row, found["peak_mb"]))
+    return pd.DataFrame(table, columns=["work", "rows", "fit_s", "predict_us_per_row", "peak_mb"])
+
+
+def main() -> None:
+    parser = ArgumentParser("make bench", description="Time svmlab beside its peers.")
+    parser.add_argument("--data", type=Path, help="a folder of NAME.npz (default: generated data)")
+    parser.add_argument("--quick", action="store_true", help="about two minutes")
+    parser.add_argument("--only", default="", help="only the rows whose work or data has this text")
+    parser.add_argument(
+        "--patience", type=int, default=10, help="seconds before a losing peer is stopped"
+    )
+    options = parser.parse_args()
+    if options.data and not options.data.is_dir():
+        parser.error(f"{options.data} is not a folder")
+
+    facts = {"peak_gflops": processes.matrix_product_peak()}
+    rows: list[library.Row] = []
+    for case in cases(options.data, options.quick):
+        if options.only in f"{case.group} {case.name}":
+            print(f"{case.group}: {case.name}", file=sys.stderr)
+            rows += library.compare(case, 3 if options.quick else options.patience)
+    tables = {}
+    if options.only in "processes":
+        rows += [*processes.tracked_runs(1 if options.quick else 3), processes.csv_reading()]
+        facts |= processes.cold_start()
+    if options.only in "scaling" and not options.quick:
+        tables["scaling"] = scaling(10_000)
+
+    figures = {}
+    if rows:
+        tables["ratios"] = table = pd.DataFrame(rows)
+        if "gflops" in table:
+            table["share_of_peak"] = table.pop("gflops") / facts["peak_gflops"]
+        for measure, own in table[table["work"] == "headline"].groupby("measure"):
+            facts[f"{measure}_geometric_mean"] = float(
+                np.exp(np.log(own["ratio"]).mean(skipna=False))
+            )
+        shown = table[table["measure"].isin(["fit", "whole"])].dropna(subset="ratio")
+        names = (shown["work"] + ": " + shown["data"]).tolist()
+        figures["speed"] = speed_ups(
+            names,
+            shown["ratio"].to_numpy(),
+            shown["target"].to_numpy(),
+            "Training and whole commands",
+        )
+        table["met"] = np.where(table["ratio"] >= table["target"], "yes", "NO")
+
+    machine = {
+        "cores": os.cpu_count(),
+        "processor": platform.machine(),
+        "python": platform.python_version(),
+    }
+    machine |= {name: version(name) for name in ("numpy", "scipy", "numba", "scikit-learn")}
+    for table in tables.values():
+        print(markdown(table), end="\n\n")
+    print(
+        ", ".join(
+            [*(f"{k} {v:.3g}" for k, v in facts.items()), *(f"{k} {v}" for k, v in machine.items())]
+        )
+    )
+    print(log_study("benchmark", tables, figures, facts, machine))
+
+
+if __name__ == "__main__":
+    main()
