@@ -30,7 +30,7 @@ def checks() -> Iterator[Check]:
             outcome = train(*words, *_COMMON, TRACKED, f"tracking.run_name={shape} {kernel}")
             scores.loc[kernel, shape] = accuracy = outcome.metrics["test_accuracy"]
             if shape != "ball":
-                scenes[f"{kernel}: {accuracy:.1%}"] = scene_of(outcome)
+                scenes[f"{kernel} on {shape}: {accuracy:.1%}"] = scene_of(outcome)
             yield Check("kernels", f"{kernel} on {shape}", accuracy, *ranges[at])
     figure = regions.side_by_side(scenes, "Five kernels on a half-plane and a circle", columns=5)
     log_study("kernels", {"test_accuracy": scores}, {"kernels": figure})

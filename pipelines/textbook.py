@@ -19,7 +19,7 @@ from svmlab.pipeline.scene import scene_of
 from svmlab.plots import regions
 
 MNIST_FILE = "data216x197.npy"
-_SAME_RECIPE_ON_DIGITS = (
+SAME_RECIPE_ON_DIGITS = (
     *("data=digits", "data.classes=[0,1,2]", "tracking.run_name=mnist_primal on bundled digits"),
     *("expect=null", "expect.test_accuracy=[0.9,1]", "expect.train_accuracy=[0.97,1]"),
 )
@@ -30,7 +30,7 @@ def presets() -> Iterator[Check]:
         overrides: tuple[str, ...] = (f"experiment={name}", TRACKED)
         if name == "mnist_primal" and not (data_folder() / MNIST_FILE).exists():
             print("mnist012 is not at hand; `svmlab train experiment=mnist_primal` downloads it.")
-            name, overrides = "mnist_primal on bundled digits", overrides + _SAME_RECIPE_ON_DIGITS
+            name, overrides = "mnist_primal on bundled digits", overrides + SAME_RECIPE_ON_DIGITS
         outcome = train(*overrides)
         for metric, bounds in outcome.expect.items():
             yield Check(name, metric, outcome.metrics[metric], *bounds)

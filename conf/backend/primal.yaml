@@ -1,7 +1,7 @@
 # Gradient descent on the hinge loss of a linear model.
 _target_: svmlab.backends.Primal
 rate: null            # a number takes plain steps of that size; null adapts them
-epochs: 300
+epochs: 1000
 batch_size: null      # null is the full batch
 shuffle: true
 gradient: vectorized  # or loops, or numerical

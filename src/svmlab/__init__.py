@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from svmlab.estimators import SVC, SVCCV
-    from svmlab.predictor import load
+    from svmlab.loading import load
 
 __version__ = "0.1.0"
 __all__ = ["SVC", "SVCCV", "load"]
 
-_HOMES = {"SVC": "estimators", "SVCCV": "estimators", "load": "predictor"}
+_HOMES = {"SVC": "estimators", "SVCCV": "estimators", "load": "loading"}
 
 
 def __getattr__(name: str) -> Any:

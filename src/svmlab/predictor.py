@@ -13,7 +13,7 @@ from svmlab.arrays import Array, Matrix, is_sparse
 from svmlab.data.encoding import align, encode
 from svmlab.data.table import Table
 from svmlab.errors import InputError, listing
-from svmlab.formats import read_model, write_model
+from svmlab.formats import write_model
 from svmlab.model import Model
 from svmlab.model.schema import Schema
 from svmlab.model.scorers import Expansion
@@ -115,14 +115,3 @@ def _as_table(rows: Any) -> Table:
     is_positional = names == [str(at) for at in range(len(names))]
     named = any(isinstance(name, str) for name in frame.columns) or not is_positional
     return Table(frame.set_axis(names, axis=1), named)
-
-
-def load(source: Path | str, tracking_uri: str | None = None) -> Predictor:
-    """Load an svmlab or LIBSVM model file, an MLflow model URI, or `latest`. No code is run."""
-    text = str(source)
-    if not Path(text).is_file() and (text == "latest" or text.startswith(("runs:/", "models:/"))):
-        from svmlab.tracking.models import fetch_model
-
-        return Predictor(fetch_model(text, tracking_uri))
-    path = Path(text).expanduser()
-    return Predictor(read_model(path / "model.npz" if (path / "model.npz").exists() else path))

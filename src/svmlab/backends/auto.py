@@ -14,9 +14,9 @@ class Auto(Smo):
 
     name = "auto"
 
-    def choose(self, task: Task, rows: int, terms: float) -> Backend:
-        """The solver for problems of this many rows, each with this many nonzero features."""
+    def choose(self, task: Task, rows: int, is_sparse: bool) -> Backend:
+        """`smo` wins while a problem's kernel is cheap to hold whole, and for every other kernel."""
         coordinate = Coordinate(self.tol, self.max_iter)
-        if coordinate.objection(task) is None and rows > LARGEST_BLOCK:
+        if coordinate.objection(task) is None and (is_sparse or rows > LARGEST_BLOCK):
             return coordinate
         return Smo(self.tol, self.max_iter)

@@ -14,7 +14,7 @@ from svmlab.errors import InputError
 from svmlab.problem import NOT_SEPARABLE, Problem, Solution, Status, certify, free_intercept
 from svmlab.team import Team
 
-_INDEFINITE = 1e-4  # the most negative eigenvalue that is tolerated, relative to K's mean size
+_INDEFINITE = 1e-3  # the most negative eigenvalue that is tolerated, relative to the largest
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class CvxpyDual(Backend):
             Status.CONVERGED, program.solver_stats.num_iters, scores, intercept, coefficients
         )
         primal, dual, _ = certify(problem, solution)
-        if primal - dual > 1e-3 * abs(primal):
+        if problem.gram.space.kernel.convex and primal - dual > 1e-3 * abs(primal):
             return replace(solution, status=Status.STALLED)
         return solution
 
@@ -78,12 +78,13 @@ def _convex_form(K: Array, problem: Problem) -> Array:
         Q = Q - Q.mean(axis=0) - Q.mean(axis=1, keepdims=True) + Q.mean()
     kernel = problem.gram.space.kernel
     if not kernel.convex:
-        eigenvalues = np.linalg.eigvalsh(Q)
+        eigenvalues, vectors = np.linalg.eigh(Q)
         if eigenvalues[0] < -_INDEFINITE * abs(eigenvalues[-1]) - 1e-9:
             raise InputError(
                 f"the {kernel.name} kernel is indefinite on these rows, so cvxpy cannot solve it; "
                 "use backend=smo, which finds a stationary point"
             )
+        Q = (vectors * eigenvalues.clip(0)) @ vectors.T
     return Q
 
 

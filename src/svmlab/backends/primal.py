@@ -27,7 +27,7 @@ class Primal(Backend):
     advice = "raise backend.epochs, or change backend.rate"
 
     rate: float | None = None
-    epochs: int = 300
+    epochs: int = 1000
     batch_size: int | None = None
     shuffle: bool = True
     gradient: str = "vectorized"
@@ -107,5 +107,5 @@ class _AdaptiveSteps:
     def __call__(self, gradient: Array, done: float) -> Array:
         self.count += 1
         self.mean += max(0.1, 1 / self.count) * (gradient - self.mean)
-        self.square += max(0.01, 1 / self.count) * (gradient**2 - self.square)
+        self.square += max(0.05, 1 / self.count) * (gradient**2 - self.square)
         return (1 - done) ** 2 * self.reach * self.mean / (np.sqrt(self.square) + 1e-300)

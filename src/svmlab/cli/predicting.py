@@ -14,7 +14,8 @@ from svmlab.data.readers import read_chunks
 from svmlab.data.table import ReadOptions, Table
 from svmlab.errors import InputError, listing
 from svmlab.files import atomic_write, csv_for_spreadsheets
-from svmlab.predictor import Predictor, Tally, load
+from svmlab.loading import load
+from svmlab.predictor import Predictor, Tally
 
 _CHUNK_ROWS = 100_000
 

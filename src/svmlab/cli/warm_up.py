@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
-from svmlab.backends import Coordinate, Smo
+from svmlab.backends import Coordinate, LowRank, Smo
 from svmlab.kernels import Gaussian, Linear
 from svmlab.multiclass import CrammerSinger, OneVsOne
 from svmlab.team import assemble
@@ -17,9 +17,13 @@ def compile_ahead(options: Namespace) -> None:
     random = np.random.default_rng(0)
     X = random.standard_normal((400, 80))
     y = X[:, :3].argmax(axis=1)
-    methods = [(Gaussian(), Smo(1e-7)), (Linear(), Coordinate(1e-7))]
+    methods = [
+        (Gaussian(), Smo(1e-7)),
+        (Linear(), Coordinate(1e-7)),
+        (Gaussian(), LowRank(landmarks=9)),
+    ]
     for rows, (kernel, backend), strategy in product(
-        (X, sparse.csr_array(X)), methods, (OneVsOne(), CrammerSinger())
+        (X, X * (X > 1), sparse.csr_array(X)), methods, (OneVsOne(), CrammerSinger())
     ):
         with assemble(memory_mb=0.2) as team:  # so little that even these rows need working sets
             model = fit(Recipe(kernel, backend, strategy, C=0.1), Examples.of(rows, y), team).model

@@ -34,10 +34,9 @@ class Dataset:
         return len(self.labels)
 
     def examples(self, rows: Array) -> Examples:
-        weights = np.ones(len(rows))
-        return Examples(
-            self.X[rows], self.labels[rows], self.classes, weights, self.schema.categorical
-        )
+        weights, categorical = np.ones(len(self)), self.schema.categorical
+        everything = Examples(self.X, self.labels, self.classes, weights, categorical, self.groups)
+        return everything.take(rows)
 
     def knowing_only(self, rows: Array) -> "Dataset":
         """This data with the categories that these training rows lack turned into unknown ones."""

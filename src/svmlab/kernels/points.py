@@ -23,6 +23,11 @@ _NO_WEIGHTS, _NO_SUMS = np.empty((0, 0)), np.empty((0, 0, 0))
 _NO_SLOTS = np.empty(0, np.uint32)
 
 
+def value_cost(terms: float) -> float:
+    """Rough nanoseconds for one single-precision kernel value on this many features."""
+    return 0.2 + terms / 120
+
+
 class Points(ABC):
     """What solvers and models need of a set of rows."""
 
@@ -147,7 +152,7 @@ class FormulaPoints(Points):
             terms = 2 * len(self.rows.values) / max(1, len(self))
         else:
             terms = self.rows.shape[1]
-        return (0.2 + terms / 120) * self.norms.itemsize / 4
+        return value_cost(terms) * self.norms.itemsize / 4
 
     @property
     def is_linear(self) -> bool:

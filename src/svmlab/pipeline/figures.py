@@ -30,7 +30,7 @@ class Figures:
         self.rows_name = "test" if outcome.test else "training"
         recipe = self.fit.recipe
         self.title = (
-            f"{self.data.name}: {recipe.kernel.name}, {recipe.strategy.name}, C={recipe.C:g}"
+            f"{self.data.name}: {recipe.kernel.name}, {recipe.strategy.name}, {recipe.penalty}"
         )
 
     @cached_property

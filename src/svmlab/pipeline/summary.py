@@ -53,7 +53,10 @@ def _model_lines(outcome: Outcome) -> list[tuple[str, str]]:
     ]
     kernel = f"{recipe.kernel.name} kernel" + (f" ({', '.join(options)})" if options else "")
     lines.append(
-        ("model", f"{kernel}, {recipe.strategy.name}, C={recipe.C:g}, {recipe.intercept} intercept")
+        (
+            "model",
+            f"{kernel}, {recipe.strategy.name}, {recipe.penalty}, {recipe.intercept} intercept",
+        )
     )
     backend = recipe.backend.name + (
         " (an approximation)" if recipe.backend.name == "lowrank" else ""

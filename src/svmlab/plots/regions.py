@@ -130,6 +130,7 @@ def solid(
         axes.plot_surface(x, y, -(b + w[0] * x + w[1] * y) / w[2], color=INK, alpha=0.2)
         entries["separating plane"] = Patch(fc=INK, alpha=0.2)
         axes.view_init(elev=9)
+    axes.locator_params(nbins=5)
     axes.set(**dict(zip(("xlabel", "ylabel", "zlabel"), short(names), strict=True)))
     return _finished(figure, axes, title, entries)
 

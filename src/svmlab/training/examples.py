@@ -20,6 +20,8 @@ class Examples:
     weights: Array
     categorical: tuple[int, ...] = ()
     """The columns of X that hold category codes."""
+    groups: Array | None = None
+    """A number for each row. Rows that share one are never held out from each other."""
 
     @staticmethod
     def of(X: Matrix, y: Array, weights: Any = None) -> "Examples":
@@ -36,7 +38,9 @@ class Examples:
         return len(self.labels)
 
     def take(self, rows: Array) -> "Examples":
-        return replace(self, X=self.X[rows], labels=self.labels[rows], weights=self.weights[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        taken = {"X": self.X[rows], "labels": self.labels[rows], "weights": self.weights[rows]}
+        return replace(self, groups=groups, **taken)
 
     def counts(self) -> Array:
         return np.bincount(self.labels, minlength=len(self.classes))

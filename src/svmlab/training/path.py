@@ -1,13 +1,16 @@
 """From examples to fitted models: weigh, preprocess, solve, calibrate."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from svmlab.arrays import Array, sample_of
+from svmlab.backends import Smo
 from svmlab.errors import InputError, listing
 from svmlab.kernels import Gaussian
+from svmlab.kernels.points import value_cost
 from svmlab.kernels.space import Space
 from svmlab.model.preprocessing import Preprocessor
 from svmlab.multiclass.calibration import calibrate
@@ -19,9 +22,11 @@ from svmlab.training.result import Fit
 
 CALIBRATION_FOLDS = 5
 _MOST_HELD_OUT_SCORES = 2**24
+_LONG_NANOSECONDS = 120e9
 
 
 def fit(recipe: Recipe, data: Examples, team: Team) -> Fit:
+    _warn_if_very_long(recipe, data, team)
     (result,) = fit_path(recipe, [recipe.C], data, team)
     return replace(result, notes=result.notes + _kernel_notes(result, data, team))
 
@@ -71,7 +76,10 @@ def _without_empty_classes(data: Examples, factors: Array) -> tuple[Examples, Ar
 def _calibrated(fits: list[Fit], data: Examples, weights: Array, team: Team) -> list[Fit]:
     """Add probabilities, learnt from rows that the scoring model was not trained on."""
     recipe, code, counts = fits[0].recipe, fits[0].model.decoder.code, data.counts()
-    fold_of = (data.ranks_in_class(recipe.seed) + data.labels) % CALIBRATION_FOLDS
+    places = data.ranks_in_class(recipe.seed) + data.labels
+    if data.groups is not None:
+        places = np.unique(data.groups, return_inverse=True)[1]
+    fold_of = places % CALIBRATION_FOLDS
     # Many outputs by many rows would not fit in memory, so only some rows may be scored.
     scored = data.share_of_each_class(
         _MOST_HELD_OUT_SCORES / (code.shape[1] * len(data)), recipe.seed
@@ -79,8 +87,9 @@ def _calibrated(fits: list[Fit], data: Examples, weights: Array, team: Team) -> 
     scores = np.empty((len(fits), code.shape[1], len(scored)))
 
     for fold in np.unique(fold_of[scored]):
-        # A class of one row cannot be held out, or no model would know it.
-        kept = np.flatnonzero((fold_of != fold) | (counts[data.labels] == 1))
+        # A class that lies wholly in this fold cannot be held out, or no model would know it.
+        is_elsewhere = np.isin(data.labels, data.labels[fold_of != fold])
+        kept = np.flatnonzero((fold_of != fold) | ~is_elsewhere)
         Cs, part = [one.recipe.C for one in fits], team.part(1 / CALIBRATION_FOLDS)
         held_out = fold_of[scored] == fold
         for at, one in enumerate(solve_code(recipe, Cs, data.take(kept), code, part)):
@@ -98,6 +107,17 @@ def _calibrated(fits: list[Fit], data: Examples, weights: Array, team: Team) -> 
         replace(one, model=replace(one.model, calibration=calibration), notes=notes)
         for one, calibration in zip(fits, calibrations, strict=True)
     ]
+
+
+def _warn_if_very_long(recipe: Recipe, data: Examples, team: Team) -> None:
+    """If many rows become support vectors, the kernel is evaluated on about every pair."""
+    if not isinstance(recipe.backend, Smo) or recipe.kernel.name in ("linear", "triangular"):
+        return
+    if len(data) ** 2 * value_cost(data.X.size / len(data)) / team.threads > _LONG_NANOSECONDS:
+        logging.getLogger("svmlab").warning(
+            f"svmlab: an exact fit on {len(data):,} rows can take many minutes; "
+            "backend=lowrank is approximate and much faster"
+        )
 
 
 def _kernel_notes(result: Fit, data: Examples, team: Team) -> tuple[str, ...]:

@@ -102,8 +102,7 @@ def solve_code(
 def _backend_for(recipe: Recipe, data: Examples, code: Array, rows: int) -> Backend:
     backend = recipe.backend
     if isinstance(backend, Auto):
-        terms = data.X.nnz / len(data) if is_sparse(data.X) else data.X.shape[1]
-        return backend.choose(recipe.task, rows, terms)
+        return backend.choose(recipe.task, rows, is_sparse(data.X))
     size = rows * (1 if recipe.strategy.loss == "hinge" else code.shape[1])
     if backend.most_coefficients and size > backend.most_coefficients:
         raise InputError(

@@ -50,6 +50,12 @@ class Recipe:
             raise ImpossibleError(f"{objection}; use {remedy}")
 
     @property
+    def penalty(self) -> str:
+        """C, or the lambda that a gradient backend was given in its place."""
+        strength = getattr(self.backend, "regularization", None)
+        return f"C={self.C:g}" if strength is None else f"lambda={strength:g}"
+
+    @property
     def task(self) -> Task:
         return self._task(self.kernel, self.backend, self.strategy, self.intercept)
 

@@ -1,0 +1,110 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import svm
+
+from svmlab import SVC
+from tests.support import blobs, violation
+
+CONVEX = {
+    "linear": {},
+    "rbf": {"gamma": 0.3},
+    "poly": {"gamma": 0.3, "degree": 2, "coef0": 1},
+    "triangular": {},
+}
+LOSSES = ["ovo", "weston_watkins", "crammer_singer"]
+TABLE = [
+    (backend, kernel, strategy, intercept)
+    for backend, kernels in (("smo", CONVEX), ("coordinate", ["linear"]))
+    for kernel in kernels
+    for strategy in LOSSES
+    for intercept in ("free", "penalized", "none")
+    if kernel != "triangular" or (strategy, intercept) == ("ovo", "free")
+]
+
+
+@pytest.mark.parametrize(("backend", "kernel", "strategy", "intercept"), TABLE)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_reaches_cvxpys_optimum(backend, kernel, strategy, intercept, weighted):
+    X, y = blobs(60)
+    weights = np.random.default_rng(1).uniform(0.2, 3, len(y)) if weighted else None
+    options = {
+        "kernel": kernel,
+        "strategy": strategy,
+        "intercept": intercept,
+        "C": 2,
+        **CONVEX[kernel],
+    }
+    options["class_weight"] = {0: 2} if weighted else None
+    reference = SVC(backend="cvxpy", **options).fit(X, y, weights)
+    model = SVC(backend=backend, tol=1e-6, **options).fit(X, y, weights)
+    assert model.converged_
+    assert model.objective_ == pytest.approx(reference.objective_, rel=1e-6)
+    assert max(model.duality_gap_, reference.duality_gap_) < 1e-4
+    assert np.array_equal(model.predict(X), reference.predict(X))
+
+
+@pytest.mark.parametrize("strategy", LOSSES[1:])
+@pytest.mark.parametrize("intercept", ["free", "penalized", "none"])
+def test_the_joint_dual_is_the_dual_of_the_textbook_primal(strategy, intercept):
+    X, y = blobs(45)
+    own, W, b = np.eye(3)[y], cp.Variable((4, 3)), cp.Variable((1, 3))
+    scores = X @ W + (intercept != "none") * np.ones((45, 1)) @ b
+    shortfall = cp.pos(
+        scores + 1 - own - cp.sum(cp.multiply(own, scores), axis=1, keepdims=True) @ np.ones((1, 3))
+    )
+    loss = cp.sum(shortfall if strategy == "weston_watkins" else cp.max(shortfall, axis=1))
+    penalty = cp.sum_squares(W) + (intercept == "penalized") * cp.sum_squares(b)
+    optimum = cp.Problem(cp.Minimize(penalty / 2 + 0.5 * loss)).solve(cp.CLARABEL)
+    model = SVC(kernel="linear", C=0.5, strategy=strategy, intercept=intercept, tol=1e-7).fit(X, y)
+    assert model.objective_ == pytest.approx(optimum, rel=1e-6)
+    assert model.coef_ == pytest.approx(W.value.T, abs=1e-3)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_matches_libsvm_attribute_for_attribute(kernel, classes):
+    X, y = blobs(120, features=8, classes=classes, spread=2)
+    options = {"kernel": kernel, "tol": 1e-8, "gamma": 0.002 if kernel == "sigmoid" else "scale"}
+    ours, theirs = SVC(**options).fit(X, y), svm.SVC(**options).fit(X, y)
+    assert np.array_equal(ours.support_, theirs.support_)
+    assert np.array_equal(ours.n_support_, theirs.n_support_)
+    assert np.array_equal(ours.support_vectors_, theirs.support_vectors_)
+    assert ours.dual_coef_ == pytest.approx(theirs.dual_coef_, abs=1e-3)
+    assert ours.intercept_ == pytest.approx(theirs.intercept_, abs=1e-4)
+    for shape in ("ovo", "ovr"):
+        ours.decision_function_shape = theirs.decision_function_shape = shape
+        assert ours.decision_function(X) == pytest.approx(theirs.decision_function(X), abs=1e-4)
+    if kernel == "linear":
+        assert ours.coef_ == pytest.approx(theirs.coef_, abs=1e-4)
+
+
+@pytest.mark.parametrize("strategy", LOSSES)
+@pytest.mark.parametrize(("kernel", "features"), [("rbf", 5), ("rbf", 100), ("linear", 5)])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_a_small_memory_budget_changes_no_optimum(strategy, kernel, features, layout):
+    X, y = blobs(900, features, spread=features**0.5 / 2)
+    options = {"kernel": kernel, "strategy": strategy, "backend": "smo", "C": 0.3}
+    tight = SVC(cache_size=0.5, **options).fit(layout(X), y)
+    assert tight.converged_
+    assert violation(tight, X, y) <= 1e-3
+    assert tight.objective_ == pytest.approx(SVC(**options).fit(X, y).objective_, rel=1e-4)
+
+
+@pytest.mark.parametrize("backend", ["smo", "cvxpy"])
+@pytest.mark.parametrize("strategy", LOSSES)
+def test_the_hard_margin_leaves_no_slack(backend, strategy):
+    X, y = blobs(45, spread=0.2)
+    hard = SVC(kernel="linear", C=np.inf, backend=backend, strategy=strategy, tol=1e-7).fit(X, y)
+    stiff = SVC(kernel="linear", C=1e5, strategy=strategy, tol=1e-7).fit(X, y)
+    assert hard.coef_ == pytest.approx(stiff.coef_, abs=1e-4)
+
+
+def test_auto_takes_coordinate_descent_for_large_linear_problems_only():
+    X, y = blobs(5000, classes=2)
+    large = SVC(kernel="linear").fit(X, y)
+    assert (large.backend_, SVC().fit(X[:50], y[:50]).backend_) == ("coordinate", "smo")
+    assert large.objective_ == pytest.approx(
+        SVC(kernel="linear", backend="smo").fit(X, y).objective_, rel=1e-5
+    )

@@ -1,0 +1,45 @@
+"""Speed, guarded by counting work and not seconds. Each bound is about 1.3 times today's count."""
+
+import pytest
+
+from svmlab import SVC
+from svmlab.team import assemble
+from svmlab.training import Examples, Recipe, fit, fit_path
+from tests.support import blobs
+
+BUDGETS = {
+    "many small pairs": ((3000, 10, 10), {}, 0, 0),
+    "two large classes": ((12_000, 8, 2), {"C": 3}, 0, 0),
+    "wide": ((5000, 150, 2), {}, 0, 0),
+    "one shared kernel": ((1500, 10, 8), {"strategy": "ovr"}, 0, 0),
+    "joint": ((3000, 10, 5), {"strategy": "crammer_singer"}, 0, 0),
+    "linear": ((20_000, 20, 2), {"kernel": "linear", "C": 0.1}, 0, 0),
+}
+
+
+@pytest.mark.parametrize("name", BUDGETS)
+def test_the_work_stays_within_its_budget(name):
+    shape, options, evaluations, steps = BUDGETS[name]
+    model = SVC(n_jobs=1, **options).fit(*blobs(*shape, spread=shape[1] ** 0.5 / 1.5))
+    assert model.converged_
+    assert (
+        model.kernel_evaluations_,
+        model.n_iter_.sum(),
+    ) and model.kernel_evaluations_ <= evaluations, (
+        name,
+        model.kernel_evaluations_,
+        model.n_iter_.sum(),
+    )
+    assert model.n_iter_.sum() <= steps
+
+
+def test_a_path_of_c_shares_its_kernel_and_stops_once_nothing_is_bounded():
+    data = Examples.of(*blobs(600, features=10))
+    with assemble(1) as team:
+        path, single = (
+            fit_path(Recipe(), [1, 4, 1e3, 1e4], data, team),
+            fit(Recipe(C=4), data, team),
+        )
+    assert path[-1].kernel_evaluations < 1.5 * single.kernel_evaluations
+    assert path[-1].iterations.sum() == 0
+    assert path[1].certificate.dual == pytest.approx(single.certificate.dual, rel=1e-5)

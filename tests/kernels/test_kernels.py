@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from svmlab.arrays import as_matrix
+from svmlab.kernels import Gaussian, Linear, Polynomial, Sigmoid, Triangular
+from svmlab.kernels.matrix import Computed, Stored
+from svmlab.kernels.space import Space
+from svmlab.team import Team
+from tests.support import kernel_matrix
+
+KERNELS = [
+    Linear(),
+    Gaussian(0.05),
+    Polynomial(0.1, 3, 1.0),
+    Polynomial(0.02, 9, 0.5),
+    Sigmoid(0.05, -0.3),
+    Triangular(),
+    Triangular(1.5),
+]
+
+
+def points_of(kernel, X, dtype=np.float64, free=False):
+    space = Space.of(kernel, X, free)
+    return space.points(space.source(X), np.arange(X.shape[0]), dtype)
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=str)
+@pytest.mark.parametrize("layout", ["dense", "mostly zero", "sparse"])
+def test_values_match_the_definition(kernel, layout):
+    random = np.random.default_rng(0)
+    X = random.standard_normal((600, 40)) * (layout == "dense" or random.random((600, 40)) < 0.1)
+    expected = kernel_matrix(X, X, kernel.name, **vars(kernel))
+    rows = as_matrix(sparse.csr_array(X)) if layout == "sparse" else X
+    for dtype, error in [(np.float64, 1e-12), (np.float32, 2e-6)][
+        : 1 if kernel.name == "triangular" else 2
+    ]:
+        points = points_of(kernel, rows, dtype)
+        assert (
+            np.abs(points.block(points, Team.alone()) - expected).max()
+            <= error * np.abs(expected).max()
+        )
+
+
+def test_a_tiny_gamma_keeps_its_digits_in_single_precision():
+    X = np.random.default_rng(0).standard_normal((50, 5))
+    points = points_of(Gaussian(1e-9), X, np.float32, free=True)
+    expected = np.expm1(-1e-9 * kernel_matrix(X, X, "triangular") ** 2)
+    assert points.block(points, Team.alone()) == pytest.approx(
+        expected, abs=1e-6 * np.abs(expected).max()
+    )
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_near_rows_far_from_the_centre_do_not_cancel(layout):
+    X = np.random.default_rng(0).standard_normal((40, 3)) + 1e8 * (np.arange(40) % 2)[:, None]
+    points = points_of(Gaussian(0.5), as_matrix(layout(X)))
+    assert points.block(points, Team.alone()) == pytest.approx(
+        kernel_matrix(X, X, gamma=0.5), abs=1e-6
+    )
+
+
+def test_the_row_cache_stays_right_as_it_wraps():
+    random, team = np.random.default_rng(0), Team.alone()
+    X = random.standard_normal((700, 100))
+    points, expected = points_of(Gaussian(0.01), X), kernel_matrix(X, X, gamma=0.01)
+    assert Stored.of(points, team, []).values[:, :700] == pytest.approx(expected)
+    matrix = Computed(points, memory=700 * 8 * 150, evaluations=[])
+    for _ in range(12):
+        rows, weights = random.choice(130, 40, replace=False), random.standard_normal((2, 40))
+        assert matrix.times(rows, weights, team) == pytest.approx(weights @ expected[rows])
+        assert matrix.take(np.arange(60), team).values[:, :60] == pytest.approx(expected[:60, :60])
+    assert sum(matrix.evaluations) < 12 * (40 * 700 + 60 * 60)
