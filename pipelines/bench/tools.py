@@ -44,6 +44,8 @@ def kernel(tool: str, X: Any, y: Any, options: Options) -> Tool:
     problem = svm.svm_problem(y, csr_matrix(X))
 
     def predictor(model: Any, rows: Any) -> Callable[[], Any]:
+        if rows.shape[0] == 1 and isinstance(rows, np.ndarray):  # from an array, like the others
+            return lambda: svm.libsvm.svm_predict(model, svm.gen_svm_nodearray(rows[0])[0])
         nodes = svm.svm_problem(np.zeros(rows.shape[0]), csr_matrix(rows))
         return lambda: [svm.libsvm.svm_predict(model, nodes.x[at]) for at in range(nodes.l)]
 

@@ -1,20 +1,18 @@
 """The threads, memory budget, progress and cancellation that one fit shares.
 
-BLAS is held at one thread, because its own threading is harmful on small products. Work is
-spread over one pool instead, first by problem and then, if threads are idle, within a problem.
+Work is spread over one pool, first by problem and then, if threads are idle, within a problem.
 """
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
-
+from svmlab.blas import single_threaded_blas
 from svmlab.errors import check_count
 
 Item = TypeVar("Item")
@@ -45,35 +43,6 @@ def _usable_cores() -> int:
     return int(cpu_count())
 
 
-class _SingleThreadedBlas:
-    """Counts the fits in progress, so that only the last one restores the caller's setting."""
-
-    def __init__(self) -> None:
-        self._lock, self._users, self._restore = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._restore.enter_context(_blas().limit(limits=1))
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._restore.close()
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (Numba calls SciPy's BLAS, which must be loaded to be found)
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-_single_threaded_blas = _SingleThreadedBlas()
-
-
 @dataclass
 class _Crew:
     threads: int
@@ -81,7 +50,6 @@ class _Crew:
     pool: ThreadPoolExecutor | None = None
     listener: Listener | None = None
     cancelled: bool = False
-    done: float = 0.0
     busy: set[int] = field(default_factory=set)
 
 
@@ -91,6 +59,7 @@ class Team:
 
     _crew: _Crew
     _rivals: int = 1
+    _parent: "Team | None" = None
     _weight: float = 1.0
     _reported: float = 0.0
 
@@ -116,24 +85,37 @@ class Team:
     def report(self, fraction: float) -> None:
         """Say how much of this task is done."""
         if self._crew.listener and fraction > self._reported:
-            self._crew.done += (fraction - self._reported) * self._weight
-            self._reported = fraction
-            self._crew.listener(min(self._crew.done, 1.0))
+            gain, self._reported = fraction - self._reported, fraction
+            if self._parent:
+                self._parent.report(self._parent._reported + gain * self._weight)
+            else:
+                self._crew.listener(min(fraction, 1.0))
 
     def part(self, fraction: float, rivals: int = 1) -> "Team":
         """A team for a sub-task that is this fraction of the work."""
-        return Team(self._crew, min(self._rivals * rivals, self.threads), self._weight * fraction)
+        return Team(self._crew, min(self._rivals * rivals, self.threads), self, fraction)
 
     def share(
-        self, task: Callable[[Item, "Team"], Result], items: Sequence[Item], sizes: Sequence[float]
+        self,
+        task: Callable[[Item, "Team"], Result],
+        items: Sequence[Item],
+        sizes: Sequence[float],
+        in_turn: bool = False,
     ) -> list[Result]:
         """Run independent tasks, largest first. They divide the memory budget between them."""
         total, results = sum(sizes) or 1.0, {}
 
         def run(index: int) -> None:
-            results[index] = task(items[index], self.part(sizes[index] / total, len(items)))
+            part = self.part(sizes[index] / total, len(items))
+            results[index] = task(items[index], part)
+            part.report(1)
 
-        self._each(run, sorted(range(len(items)), key=sizes.__getitem__, reverse=True), wait=True)
+        order = sorted(range(len(items)), key=sizes.__getitem__, reverse=True)
+        if in_turn:
+            for index in order:
+                run(index)
+        else:
+            self._each(run, order, wait=True)
         return [results[index] for index in range(len(items))]
 
     def spread(self, task: Callable[[int, int], None], count: int, unit: int, cost: float) -> None:
@@ -191,7 +173,7 @@ def assemble(
 ) -> Iterator[Team]:
     """Start a team. On any exception, Ctrl-C included, its threads stop before it returns."""
     threads = thread_count(n_jobs)
-    with _single_threaded_blas, ThreadPoolExecutor(threads, "svmlab") as pool:
+    with single_threaded_blas, ThreadPoolExecutor(threads, "svmlab") as pool:
         crew = _Crew(threads, int(memory_mb * 2**20), pool, listener)
         try:
             yield Team(crew)

@@ -42,7 +42,7 @@ def test_reaches_cvxpys_optimum(backend, kernel, strategy, intercept, weighted):
     assert model.converged_
     assert model.objective_ == pytest.approx(reference.objective_, rel=1e-6)
     assert max(model.duality_gap_, reference.duality_gap_) < 1e-4
-    assert np.array_equal(model.predict(X), reference.predict(X))
+    assert np.array_equal(model.predict(X + 0.1), reference.predict(X + 0.1))
 
 
 @pytest.mark.parametrize("strategy", LOSSES[1:])

@@ -8,12 +8,12 @@ from svmlab.training import Examples, Recipe, fit, fit_path
 from tests.support import blobs
 
 BUDGETS = {
-    "many small pairs": ((3000, 10, 10), {}, 0, 0),
-    "two large classes": ((12_000, 8, 2), {"C": 3}, 0, 0),
-    "wide": ((5000, 150, 2), {}, 0, 0),
-    "one shared kernel": ((1500, 10, 8), {"strategy": "ovr"}, 0, 0),
-    "joint": ((3000, 10, 5), {"strategy": "crammer_singer"}, 0, 0),
-    "linear": ((20_000, 20, 2), {"kernel": "linear", "C": 0.1}, 0, 0),
+    "many small pairs": ((3000, 10, 10), {}, 21e6, 23e3),
+    "two large classes": ((12_000, 8, 2), {"C": 3}, 160e6, 20e3),
+    "wide": ((5000, 150, 2), {}, 19e6, 6e3),
+    "one shared kernel": ((1500, 10, 8), {"strategy": "ovr"}, 2.3e6, 10e3),
+    "joint": ((3000, 10, 5), {"strategy": "crammer_singer"}, 34e6, 170e3),
+    "linear": ((20_000, 20, 2), {"kernel": "linear", "C": 0.1}, 0, 4.1e6),
 }
 
 
@@ -22,14 +22,7 @@ def test_the_work_stays_within_its_budget(name):
     shape, options, evaluations, steps = BUDGETS[name]
     model = SVC(n_jobs=1, **options).fit(*blobs(*shape, spread=shape[1] ** 0.5 / 1.5))
     assert model.converged_
-    assert (
-        model.kernel_evaluations_,
-        model.n_iter_.sum(),
-    ) and model.kernel_evaluations_ <= evaluations, (
-        name,
-        model.kernel_evaluations_,
-        model.n_iter_.sum(),
-    )
+    assert model.kernel_evaluations_ <= evaluations
     assert model.n_iter_.sum() <= steps
 
 

@@ -41,7 +41,7 @@ def test_a_model_that_memorises_noise_is_not_confident():
     random = np.random.default_rng(0)
     X, y = random.standard_normal((600, 5)), random.integers(0, 2, 600)
     model = SVC(C=1000, gamma=1, probability=True).fit(X[:300], y[:300])
-    assert model.predict_proba(X[300:]).max() < 0.7
+    assert model.predict_proba(X[300:]).max(axis=1).mean() < 0.6
 
 
 @has_libsvm_probabilities

@@ -44,15 +44,17 @@ def test_the_reliable_dag_asks_the_pair_with_fewest_support_vectors():
 
 
 def test_one_vs_rest_matches_scikit_learns_by_score_margin_and_balance():
-    reference = OneVsRestClassifier(svm.SVC(kernel="linear", tol=1e-8)).fit(X[y < 3], y[y < 3])
+    labels = np.arange(90) % 3
+    rows = 2 * np.eye(3, 2)[labels] + np.random.default_rng(0).normal(0, 0.7, (90, 2))
+    reference = OneVsRestClassifier(svm.SVC(kernel="linear", tol=1e-8)).fit(rows, labels)
     norms = [np.linalg.norm(one.coef_) for one in reference.estimators_]
     balanced = OneVsRestClassifier(svm.SVC(kernel="linear", tol=1e-8, class_weight="balanced"))
     for strategy, expected in {
         OneVsRest(): reference.decision_function(GRID),
         OneVsRest("margin"): reference.decision_function(GRID) / norms,
-        OneVsRest(balance=True): balanced.fit(X[y < 3], y[y < 3]).decision_function(GRID),
+        OneVsRest(balance=True): balanced.fit(rows, labels).decision_function(GRID),
     }.items():
-        model = SVC(kernel="linear", strategy=strategy, tol=1e-8).fit(X[y < 3], y[y < 3])
+        model = SVC(kernel="linear", strategy=strategy, tol=1e-8).fit(rows, labels)
         assert model.decision_function(GRID) == pytest.approx(expected, abs=1e-3)
 
 

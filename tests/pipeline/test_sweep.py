@@ -68,7 +68,7 @@ def test_a_run_on_data_that_has_changed_is_not_reused(svmlab, store):
 def test_every_preset_has_valid_axes_and_one_runs(svmlab, store):
     composer = Composer()
     for name in composer.options["sweep"]:
-        for key, values in parse_axes(composer.sweep_preset({"sweep": name})).items():
+        for key, values in parse_axes(composer.sweep_preset(name)).items():
             assert all(composer.job("train", {key: value}) for value in values)
     assert svmlab(f"train sweep=kernels data=iris seed=0 {QUICK}").status == 0
     assert len(family(store)[1]) == 5

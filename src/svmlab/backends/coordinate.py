@@ -53,10 +53,10 @@ class Sweeps(Descent):
             part, offset = state.take(rows, axis=2), points.formula.offset
             self.steps += feature_steps(
                 points.rows,
-                points.rows.shape[1],
                 (2.0 * points.norms.astype(float) + offset).clip(1e-300),
                 offset,
                 part,
+                gap,
                 max(0.8 * goal, _ROUND_GAIN * gap),
                 min(self.steps_left, int(_NANOSECONDS_BETWEEN_CHECKS / step_cost)),
                 self.seed + self.steps,

@@ -25,7 +25,7 @@ from svmlab.kernels.points import Points
 from svmlab.problem import Problem
 from svmlab.team import Team
 
-_SHRINK_SHARE = 0.4
+_SHRINK_SHARE = 0.3
 _SMALLEST_TO_SHRINK = 200
 _FEWEST_FRESH, _MOST_FRESH, _MOST_KEPT = 128, 512, 512
 _WORKING_SET_GAIN, _SHRUNK_GAIN = 0.05, 0.01

@@ -8,6 +8,7 @@ import pandas as pd
 from svmlab.arrays import Array
 from svmlab.data.table import fold
 from svmlab.errors import InputError
+from svmlab.limits import check_class_count
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A", "<NA>")
 _MISSING = frozenset(map(fold, MISSING))
@@ -51,12 +52,14 @@ def decimal_mark(cells: list[str]) -> str | None:
     return max(proofs, key=proofs.__getitem__) if any(proofs.values()) else None
 
 
-def distinct(column: pd.Series) -> tuple[Array, list[str]]:
+def distinct(column: pd.Series, are_classes: bool = False) -> tuple[Array, list[str]]:
     """Each row's place among the column's distinct texts, or -1 if it is missing."""
     places, values = pd.factorize(column)
+    if are_classes:
+        check_class_count(len(values))
     texts = [_as_text(value) for value in values.tolist()]
     missing = np.array([is_missing(text) for text in texts] + [True])
-    return np.where(missing[places], -1, places), texts
+    return np.where(missing[places], -1, places) if missing[:-1].any() else places, texts
 
 
 def _as_text(value: object) -> str:

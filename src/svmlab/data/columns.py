@@ -54,7 +54,7 @@ def kind_of(table: Table, name: str, is_wanted: bool) -> Kind:
 
 def _is_serial_number(table: Table, name: str, values: np.ndarray) -> bool:
     count = len(values)
-    if count < 10 or (values % 1 != 0).any() or len(np.unique(values)) < 0.9 * count:
+    if count < 10 or (values != values.round()).any() or len(np.unique(values)) < 0.9 * count:
         return False
     is_first = name == table.frame.columns[0]
     steps, span = np.diff(values), np.ptp(values) + 1

@@ -10,6 +10,8 @@ from svmlab.data.table import Table, fold
 from svmlab.errors import InputError, listing
 from svmlab.model.schema import Schema
 
+_BLOCK_ROWS = 4096
+
 
 def align(table: Table, schema: Schema, width: int) -> Table:
     """The table with its columns under the schema's names, and its label marked if it has one."""
@@ -50,13 +52,17 @@ def encode(table: Table, schema: Schema, width: int, remedy: str = "") -> Matrix
     if table.sparse is not None:
         return _encode_sparse(table, schema, width)
     names = schema.names or [str(at) for at in range(width)]
-    X = np.empty((len(names), len(table)))
-    for values, name in zip(X, names, strict=True):
-        if name in schema.categories:
-            values[:] = category_codes(table.frame[name], schema.categories[name])
-        else:
-            values[:] = numbers(table.frame[name], table.decimal, remedy.replace("NAME", name))
-    return as_matrix(X.T)
+    columns = [
+        category_codes(table.frame[name], schema.categories[name])
+        if name in schema.categories
+        else numbers(table.frame[name], table.decimal, remedy.replace("NAME", name))
+        for name in names
+    ]
+    X = np.empty((len(table), len(names)))
+    for top in range(0, len(X), _BLOCK_ROWS):  # a block stays in cache while its columns are filled
+        for at, values in enumerate(columns):
+            X[top : top + _BLOCK_ROWS, at] = values[top : top + _BLOCK_ROWS]
+    return X
 
 
 def _encode_sparse(table: Table, schema: Schema, width: int) -> Matrix:

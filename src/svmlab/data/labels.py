@@ -10,7 +10,6 @@ from svmlab.arrays import Array
 from svmlab.data.cells import distinct, is_number
 from svmlab.data.table import LABEL_NAMES, Table, fold
 from svmlab.errors import InputError, listing
-from svmlab.limits import check_class_count
 
 
 def find_label(table: Table, columns: list[str]) -> tuple[str, str]:
@@ -26,7 +25,8 @@ def find_label(table: Table, columns: list[str]) -> tuple[str, str]:
     likely = [name for name in columns if _could_be_classes(frame[name])]
     texts = [name for name in likely if not is_number(str(frame[name].dropna().iloc[0]))]
     if table.named:  # the last column is only a habit, so it must also stand out
-        is_evident = likely == [last] or texts == [last]
+        is_last_of_words = last in texts and texts == likely and columns[0] not in likely
+        is_evident = [last] in (likely, texts) or is_last_of_words
     else:
         is_evident = last in likely and texts != columns[:1]
     if is_evident and not named:
@@ -43,7 +43,7 @@ def _could_be_classes(column: pd.Series) -> bool:
     values = pd.to_numeric(pd.Series(sample.unique().tolist()), errors="coerce").dropna()
     if len(values) < count / 2:
         return not all(is_number(str(value)) for value in sample.unique()[:20])
-    return count <= max(10, min(100, len(sample) ** 0.5)) and bool((values % 1 == 0).all())
+    return count <= max(10, min(100, len(sample) ** 0.5)) and bool((values == values.round()).all())
 
 
 def label_key(label: object) -> str:
@@ -57,9 +57,9 @@ def label_key(label: object) -> str:
 
 def read_labels(column: pd.Series) -> tuple[Array, Array, list[str]]:
     """Each row's class or -1, the classes as typed and in their natural order, and notes."""
-    _check_is_not_a_measurement(column)
-    places, texts = distinct(column)
-    counts = np.bincount(places[places >= 0], minlength=len(texts))
+    places, texts = distinct(column, are_classes=True)
+    _check_is_not_a_measurement(column, texts)
+    counts = np.bincount(places + 1, minlength=len(texts) + 1)[1:]
     spellings: dict[str, Counter[str]] = {}
     for at in np.flatnonzero(counts):
         spellings.setdefault(label_key(texts[at]), Counter())[texts[at]] += counts[at]
@@ -86,11 +86,10 @@ def read_labels(column: pd.Series) -> tuple[Array, Array, list[str]]:
     return labels, classes, notes
 
 
-def _check_is_not_a_measurement(column: pd.Series) -> None:
-    values = pd.Series(column.dropna().unique())
-    check_class_count(len(values))
-    numbers = pd.to_numeric(values.astype(str).str.replace(",", "."), errors="coerce").dropna()
-    is_fractional = len(numbers) > max(20, len(values) / 2) and (numbers % 1 != 0).any()
+def _check_is_not_a_measurement(column: pd.Series, texts: list[str]) -> None:
+    values = pd.Series(texts, dtype=str)
+    numbers = pd.to_numeric(values.str.replace(",", "."), errors="coerce").dropna()
+    is_fractional = len(numbers) > max(20, len(values) / 2) and (numbers != numbers.round()).any()
     if is_fractional or len(values) > max(20, len(column) / 2):
         raise InputError(
             f"column {column.name} has {len(values):,} distinct values in {len(column):,} rows, so "

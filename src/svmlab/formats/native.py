@@ -31,8 +31,7 @@ _UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, EOFError, OSE
 def save(model: Model, path: Path | str) -> list[Path]:
     header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "written_by": __version__}
     header["schema"] = model.schema and asdict(model.schema)
-    is_text = model.classes.dtype == object
-    arrays = {"classes": np.array(model.classes.tolist()) if is_text else model.classes}
+    arrays = {"classes": np.array(model.classes.tolist())}  # text, not Python objects
     for part in _PARTS:
         fields = getattr(getattr(model, part), "__dataclass_fields__", None)
         header[part] = fields and {}

@@ -17,7 +17,6 @@ class Gram:
         self.space, self.source, self.rows = space, source, rows
         self.evaluations: list[int] = []
         self._points: Points | None = None
-        self._magnitudes: Array | None = None
         self._matrix: KernelMatrix | None = None
 
     def __len__(self) -> int:
@@ -32,9 +31,7 @@ class Gram:
 
     @property
     def magnitudes(self) -> Array:
-        if self._magnitudes is None:
-            self._magnitudes = self.points.magnitudes()
-        return self._magnitudes
+        return self.points.magnitudes()
 
     def exact_points(self, rows: Array | None = None) -> Points:
         return self.space.exact_points(self.source, self.rows if rows is None else self.rows[rows])
@@ -73,7 +70,7 @@ class Gram:
 
     def release(self) -> None:
         """Let go of everything large, once the problem is solved."""
-        self.source = self._points = self._magnitudes = self._matrix = None
+        self.source = self._points = self._matrix = None
 
     def plus(self, constant: float) -> "Gram":
         """The same rows under K + constant."""

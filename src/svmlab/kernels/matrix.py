@@ -160,6 +160,10 @@ def matrix_of(points: Points, memory: int, team: Team, evaluations: list[int]) -
         return Stored.of(points, team, evaluations)
     if isinstance(points, FormulaPoints) and points.is_linear:
         return Factored(points, memory, evaluations)
+    # Here, half of the matrix costs less than its rows and working sets would one by one.
+    fits = len(points) ** 2 * points.dtype.itemsize <= memory // 2
+    if fits and len(points) <= 2 * LARGEST_BLOCK and points.cost > WORTH_KEEPING:
+        return Stored.of(points, team, evaluations)
     return Computed(points, memory, evaluations)
 
 

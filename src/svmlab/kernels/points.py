@@ -108,7 +108,7 @@ class Points(ABC):
         )
 
 
-@dataclass(frozen=True)
+@dataclass
 class FormulaPoints(Points):
     """Rows under a built-in kernel."""
 
@@ -117,9 +117,9 @@ class FormulaPoints(Points):
     norms: Array
     """Half the squared length of each row."""
 
-    @property
-    def dtype(self) -> Any:  # type: ignore[override]
-        return self.norms.dtype
+    def __post_init__(self) -> None:
+        self.dtype = self.norms.dtype
+        self._magnitudes: Array | None = None
 
     def __len__(self) -> int:
         return len(self.norms)
@@ -131,6 +131,11 @@ class FormulaPoints(Points):
         return replace(self, formula=self.formula._replace(offset=self.formula.offset + constant))
 
     def magnitudes(self) -> Array:
+        if self._magnitudes is None:
+            self._magnitudes = self._measure()
+        return self._magnitudes
+
+    def _measure(self) -> Array:
         code, gamma, coef0, power, offset, careful = self.formula
         squares = 2 * self.norms.astype(np.float64)
         if code == GAUSSIAN:
@@ -217,7 +222,7 @@ def _project(A: Rows, vectors: Array, start: int, stop: int, scores: Array) -> N
             scores[output, row] = dot_row(A, row, vectors, output)
 
 
-@dataclass(frozen=True)
+@dataclass
 class CallablePoints(Points):
     """Rows under a user's own kernel, which is always evaluated in double precision."""
 

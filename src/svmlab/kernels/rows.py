@@ -105,6 +105,14 @@ def _sparse_add(A: SparseRows, row: int, factor: float, vectors: Array, which: i
         vectors[which, A.columns[at]] += factor * A.values[at]
 
 
+def _dense_vectors(A: Array, count: int) -> Array:
+    return np.zeros((count, A.shape[1]))
+
+
+def _sparse_vectors(A: SparseRows, count: int) -> Array:
+    return np.zeros((A.width, count)).T  # a column's values lie together, as a row visits them
+
+
 def _dense_distance(A: Array, i: int, B: Array, j: int) -> float:
     total = 0.0
     for column in range(A.shape[1]):
@@ -133,6 +141,12 @@ def _sparse_products(
     # B's rows are laid out as a dense panel with a line for each column in use. Every nonzero of A
     # then adds a whole line, which vectorises. `slots` maps columns to lines; line 0 is a dump.
     height, width = tile.shape
+    if width == 1 and A.width <= A.starts[top + height] - A.starts[top]:
+        vector = np.zeros((1, A.width))  # one row has no lines to add, and plain dots are quicker
+        add_row(B, left, 1.0, vector, 0)
+        for i in range(height):
+            tile[i, 0] = dot_row(A, top + i, vector, 0)
+        return
     a_used = A.columns[A.starts[top] : A.starts[top + height]]
     b_used = B.columns[B.starts[left] : B.starts[left + width]]
     used, lines = a_used if a_used.size < b_used.size else b_used, 1
@@ -164,6 +178,7 @@ def _sparse_products(
         slots[column] = 0
 
 
+zero_vectors = _by_layout(_dense_vectors, _sparse_vectors, IN_ORDER)
 dot_row = _by_layout(_dense_dot, _sparse_dot, REORDERED)
 add_row = _by_layout(_dense_add, _sparse_add, IN_ORDER)
 squared_distance = _by_layout(_dense_distance, _sparse_distance, REORDERED)

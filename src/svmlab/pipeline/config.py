@@ -41,14 +41,18 @@ class Composer:
     def job(self, command: str, overrides: Overrides) -> Job:
         groups = self._groups(overrides)
         config, choices = copy.deepcopy(_composed(self.user_folder, self._words(groups))[:2])
+        for group in config.keys() & groups.keys() if "experiment" in groups else ():
+            # A preset's kernel.gamma must not follow the user to a kernel that has none.
+            own = _composed(self.user_folder, self._words({group: groups[group]}))[0][group]
+            config[group] = {key: value for key, value in config[group].items() if key in own}
         for key, value in overrides.items():
             if key not in self.options and not key.startswith(("hydra.", "hydra/")):
                 self._assign(config, key, value, choices)
         return Job(command, config, choices, overrides)
 
-    def sweep_preset(self, overrides: Overrides) -> list[str]:
+    def sweep_preset(self, name: str) -> list[str]:
         """The axes that a `sweep=` preset adds, as command-line words."""
-        words = self._words(self._groups({"sweep": overrides.get("sweep")}))
+        words = self._words(self._groups({"sweep": name}))
         return [f"{key}={values}" for key, values in _composed(self.user_folder, words)[2].items()]
 
     @contextmanager
@@ -89,7 +93,7 @@ class Composer:
             if field in _composed(self.user_folder, (f"{group}={option}",))[0].get(group, ()):
                 return f" of {group}={choices[group]}; it belongs to {group}={option}"
         if same_end := [name for name in known if name.endswith(f".{key}")]:
-            return f"; did you mean {same_end[0]}?"
+            return f"; did you mean {min(same_end, key=lambda name: name.startswith('tune.'))}?"
         near = [name for name in known if name.startswith(f"{group}.")] if field else []
         return f"; {suggestion(key, near or [*self.options, *known])}"
 

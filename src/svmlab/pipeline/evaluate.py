@@ -31,12 +31,16 @@ def answer(model: Model, data: Dataset, rows: Array, team: Team) -> Answers:
 
 
 def pooled(parts: list[Answers]) -> Answers:
-    columns = zip(*(vars(part).values() for part in parts), strict=True)
-    return Answers(*(None if each[0] is None else np.concatenate(each) for each in columns))  # type: ignore[arg-type]
+    rows, true, predicted = np.hstack([(part.rows, part.true, part.predicted) for part in parts])
+    chances = [part.probabilities for part in parts if part.probabilities is not None]
+    return Answers(rows, true, predicted, np.vstack(chances) if chances else None)
 
 
 def confusion_counts(answers: Answers, data: Dataset) -> Array:
-    return confusion_matrix(answers.true, answers.predicted, labels=np.arange(len(data.classes)))
+    if answers.counts is None:
+        everything = np.arange(len(data.classes))
+        answers.counts = confusion_matrix(answers.true, answers.predicted, labels=everything)
+    return answers.counts
 
 
 def per_class(answers: Answers, data: Dataset) -> pd.DataFrame:

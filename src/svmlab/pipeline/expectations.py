@@ -43,9 +43,11 @@ PER_CLASS = ("test_precision/", "test_recall/", "test_f1/")
 
 
 def read_bounds(section: Any) -> Bounds:
+    if not isinstance(section or {}, dict):
+        raise InputError(f"expect={section} is not valid; write expect.METRIC=[low,high]")
     bounds = {}
-    for metric, pair in dict(section or {}).items():
-        if metric not in METRICS and not metric.startswith(PER_CLASS):
+    for metric, pair in (section or {}).items():
+        if metric not in METRICS and not str(metric).startswith(PER_CLASS):
             raise InputError(f"expect.{metric} is not a metric; {suggestion(metric, METRICS)}")
         try:
             low, high = (float(end) for end in (pair if isinstance(pair, list) else ()))

@@ -9,7 +9,7 @@ from svmlab.training import Fit
 from svmlab.tuning import Search
 
 
-@dataclass(frozen=True)
+@dataclass
 class Answers:
     """A model's answers on some of the data's rows."""
 
@@ -18,6 +18,8 @@ class Answers:
     predicted: Array
     """Like `true`, positions in the data's classes."""
     probabilities: Array | None
+    counts: Array | None = None
+    """The confusion matrix, once it has been asked for."""
 
 
 @dataclass

@@ -80,11 +80,12 @@ def digest(value: Any) -> str:
     return sha256(repr(value).encode()).hexdigest()[:20]
 
 
+def early_tags(job: Job) -> dict[str, str]:
+    return {"svmlab.kind": job.command, "svmlab.backend": job.choices["backend"]}
+
+
 def tags(job: Job, outcome: Outcome) -> dict[str, str]:
-    found = {
-        "svmlab.key": run_key(job, outcome.fingerprint),
-        "svmlab.backend": job.choices["backend"],
-    }
+    found = {"svmlab.key": run_key(job, outcome.fingerprint)}
     if outcome.test:
         rows = sha256(np.sort(outcome.test.rows).data).hexdigest()
         found["svmlab.test_rows"] = digest([outcome.fingerprint, rows])

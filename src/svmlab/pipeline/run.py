@@ -1,7 +1,7 @@
 """One run, stage by stage: load, split, search, train, evaluate, log."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -29,12 +29,12 @@ from svmlab.tuning import Search, at_point, make_grid, search
 Seconds = dict[str, float]
 
 
-def execute(settings: Settings, tags: Mapping[str, str] = {}, quiet: bool = False) -> Outcome:
+def execute(settings: Settings, tags: dict[str, str] | None = None, quiet: bool = False) -> Outcome:
     """The store is opened first, so that a broken one fails before any training."""
     job, tracking = settings.job, settings.tracking
     store, name = Store.open(tracking.uri), tracking.run_name or run_name(job)
     with (
-        start_run(store, tracking.experiment, name, {"svmlab.kind": job.command, **tags}) as run,
+        start_run(store, tracking.experiment, name, record.early_tags(job) | (tags or {})) as run,
         progress_bar(job.command, shown=False if quiet else None) as listener,
         assemble(settings.n_jobs, settings.memory_mb, listener) as team,
     ):
@@ -169,13 +169,14 @@ def _evaluate(settings: Settings, outcome: Outcome, team: Team) -> None:
 
 
 def _log(run: TrackedRun, settings: Settings, outcome: Outcome, team: Team) -> None:
-    job, seconds = settings.job, dict[str, float]()
-    late = record.late_parameters(job, outcome)
-    run.log(late, outcome.metrics, history(outcome.fit), record.tags(job, outcome))
-    with run.artifacts() as folder, _timed(seconds, "report"):
-        record.write_config(folder, job)
-        record.write_results(folder, settings, outcome, team)
-    run.log(metrics=seconds)
+    job = settings.job
+    try:
+        with run.artifacts() as folder, _timed(outcome.metrics, "report"):
+            record.write_config(folder, job)
+            record.write_results(folder, settings, outcome, team)
+    finally:  # a plot that fails must not cost the metrics
+        late = record.late_parameters(job, outcome)
+        run.log(late, outcome.metrics, history(outcome.fit), record.tags(job, outcome))
 
 
 def run_name(job: Job) -> str:

@@ -61,6 +61,8 @@ class Tuning:
             cv = instantiate(cv)
         else:
             check_count("tune.cv", cv, least=2)
+        if not isinstance(grid, dict):
+            raise InputError(f"tune.grid={grid} is not valid; write tune.grid.NAME=[a,b]")
         check_flag("tune.halving", section["halving"])
         axes = {"C": section["C"], "gamma": section["gamma"], **grid}
         return Tuning(

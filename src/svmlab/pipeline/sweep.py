@@ -43,8 +43,8 @@ def sweep(
 ) -> SweepReport:
     launcher = [word for word in words if word.lstrip("+").startswith(("hydra/", "hydra."))]
     given = parse_axes(word for word in words if word not in launcher)
-    preset = parse_axes(composer.sweep_preset({"sweep": given.get("sweep", [None])[0]}))
-    axes = {**preset, **given}
+    preset = [word for name in given.pop("sweep", ()) for word in composer.sweep_preset(name)]
+    axes = {**parse_axes(preset), **given}
     varying = [key for key, values in axes.items() if len(values) > 1]
     report = SweepReport(f"sweep {' x '.join(varying)}".strip())
     jobs = _plan(command, axes, varying, composer, report)

@@ -1,10 +1,13 @@
 """How often, and how surely, a model is right."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
+from matplotlib.transforms import Affine2D
 
 from svmlab.arrays import Array
 from svmlab.plots.style import INK, SEQUENTIAL, canvas, colour, short, side_legend, styled
@@ -14,7 +17,7 @@ _MOST_NAMED = 60
 
 @styled
 def confusion(counts: Array, classes: Sequence[object], title: str) -> Figure:
-    """Laid out by hand, since every run of a sweep draws one and automatic layout is slow."""
+    """Drawn without axes or automatic layout, which are slow: every run of a sweep has one."""
     count, names = len(counts), short(classes)
     side, size = min(2.4 + 0.25 * count, 11), 10 if count <= 12 else 8
     words = 0.008 * size * max(map(len, names)) if count <= _MOST_NAMED else 0.3
@@ -22,11 +25,14 @@ def confusion(counts: Array, classes: Sequence[object], title: str) -> Figure:
     left, bottom = 0.55 + words, 0.6 + words * 0.7 * is_slanted
     figure = Figure((left + side + 0.3, bottom + side + 0.45))
     width, height = figure.get_size_inches()
-    axes = figure.add_axes((left / width, bottom / height, side / width, side / height))
-    axes.set_axis_off()
+    cells = Affine2D().scale(side / count, -side / count).translate(left, bottom + side)
+    text = partial(figure.text, transform=cells + figure.dpi_scale_trans, size=size)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    axes.pcolormesh(colormaps[SEQUENTIAL](0.03 + 0.87 * np.sqrt(shares)))
-    axes.set(xlim=(0, count), ylim=(count, 0))
+    corners = np.stack(np.meshgrid(*[np.arange(count + 1.0)] * 2), axis=-1)
+    blues = colormaps[SEQUENTIAL](0.03 + 0.87 * np.sqrt(shares.ravel()))
+    mesh = QuadMesh(corners, facecolors=blues, antialiased=False, linewidths=0)
+    mesh.set_transform(cells + figure.dpi_scale_trans)
+    figure.add_artist(mesh)
 
     gap = 0.06 * count / side
     slant = (
@@ -35,12 +41,11 @@ def confusion(counts: Array, classes: Sequence[object], title: str) -> Figure:
         else {"ha": "center"}
     )
     for at in range(0, count, 1 + (count - 1) // _MOST_NAMED):
-        axes.text(-gap, at + 0.5, names[at], ha="right", va="center", size=size)
-        axes.text(at + 0.5, count + gap, names[at], va="top", size=size, **slant)
+        text(-gap, at + 0.5, names[at], ha="right", va="center")
+        text(at + 0.5, count + gap, names[at], va="top", **slant)
     for row, column in np.argwhere(counts) if count <= 40 else ():
         ink = "white" if shares[row, column] > 0.45 else INK
-        text = str(counts[row, column])
-        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=size, color=ink)
+        text(column + 0.5, row + 0.5, str(counts[row, column]), ha="center", va="center", color=ink)
     across, up = (left + side / 2) / width, (bottom + side / 2) / height
     figure.text(across, 0.1 / height, "predicted class", ha="center")
     figure.text(0.1 / width, up, "true class", va="center", rotation=90)

@@ -1,5 +1,6 @@
 """Finding and opening the tracking store."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -19,6 +20,9 @@ from svmlab.errors import InputError, redact, suggestion
 from svmlab.tracking import sqlite_store
 
 DEFAULT_DATABASE = Path("mlruns/mlflow.db")
+
+# It prints a traceback for each database error, which `store_errors` reports in one line.
+logging.getLogger("mlflow.store.db.utils").disabled = True
 
 
 def resolve_uri(uri: str | None) -> str:
@@ -131,7 +135,10 @@ def store_errors(uri: str) -> Iterator[None]:
     try:
         yield
     except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:
-        cause = str(error).strip().splitlines()[0][:200]
+        root: BaseException = error
+        while deeper := root.__cause__ or root.__context__:
+            root = deeper
+        cause = " ".join(str(root).split())[:200]
         raise InputError(
             redact(
                 f"the tracking store {uri} failed ({cause}); check that it is running and "

@@ -10,7 +10,7 @@ from svmlab.backends import Auto, Backend, LowRank
 from svmlab.errors import InputError
 from svmlab.kernels import Linear
 from svmlab.kernels.gram import Gram
-from svmlab.kernels.points import FormulaPoints
+from svmlab.kernels.points import FormulaPoints, value_cost
 from svmlab.kernels.space import Space
 from svmlab.multiclass import codes
 from svmlab.problem import Problem, Solution
@@ -20,6 +20,7 @@ from svmlab.training.examples import Examples
 from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
 
+_WORTH_A_THREAD = 3e4  # nanoseconds; smaller problems only make threads queue for the GIL
 _LARGEST_WEIGHTS = 2**26  # features x outputs; past it, sparse support vectors are smaller
 
 
@@ -91,7 +92,9 @@ def solve_code(
         gram.release()
         return answers
 
-    answers = team.share(solve, parts, (sizes.astype(float) ** 2).tolist())
+    work = sizes.astype(float) ** 2 * value_cost(X.size / len(data))
+    is_tiny = work.max() < _WORTH_A_THREAD and recipe.backend.name == "smo"
+    answers = team.share(solve, parts, work.tolist(), in_turn=is_tiny)
     assembler = Assembler(data, code, space, factor)
     return [
         assembler.fit(replace(recipe, C=C), [path[at] for path in answers])

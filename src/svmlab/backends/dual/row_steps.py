@@ -10,7 +10,7 @@ import numpy as np
 from svmlab.arrays import Array
 from svmlab.backends.dual.state import COEFFICIENTS, FAR, GRADIENT, LOWER, UPPER
 from svmlab.compiled import compiled, step
-from svmlab.kernels.rows import Rows, add_row, dot_row
+from svmlab.kernels.rows import Rows, add_row, dot_row, zero_vectors
 
 _TARGET = 4  # a fifth line of the one-row scratch, for the result
 
@@ -106,10 +106,10 @@ def row_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrink
 @compiled
 def feature_steps(
     A: Rows,
-    width: int,
     bends: Array,
     offset: float,
     state: Array,
+    gap: float,
     goal: float,
     most: int,
     seed: int,
@@ -120,7 +120,7 @@ def feature_steps(
     visited again. The state's gradient is left as it was.
     """
     outputs, count = state.shape[1], state.shape[2]
-    weights, bias = np.zeros((outputs, width)), np.zeros(outputs)
+    weights, bias = zero_vectors(A, outputs), np.zeros(outputs)
     by_row = np.empty((count, outputs, 4))  # one cache line a visit, since visits are at random
     live, classes = np.full(count, outputs), np.empty((count, outputs), np.int32)
     for t in range(count):
@@ -129,7 +129,7 @@ def feature_steps(
             for line in range(4):
                 by_row[t, c, line] = state[line, c, t]
     row, order = np.empty((5, outputs)), np.arange(count)
-    active, steps, pinned = count, 0, FAR / 2
+    active, steps, pinned = count, 0, gap
     while steps < most and active:
         _shuffle(order, active, seed + steps)
         worst, kept = 0.0, 0
@@ -152,8 +152,10 @@ def feature_steps(
                 continue
             order[kept], kept, worst = t, kept + 1, max(worst, violation)
             if outputs > 1:
-                live[t] = _drop_pinned(row, classes[t], live[t], top + pinned, bottom - pinned)
-            if violation < goal / 2:
+                live[t] = _drop_pinned(
+                    row, classes[t], live[t], top + pinned / 16, bottom - pinned / 16
+                )
+            if violation < goal / 100:
                 continue
             if outputs == 1:
                 row[_TARGET, 0] = _clipped_step(
@@ -168,7 +170,7 @@ def feature_steps(
                     by_row[t, c, COEFFICIENTS] = row[_TARGET, k]
                     add_row(A, t, change, weights, c)
                     bias[c] += offset * change
-        steps, active, pinned = steps + active, kept, worst / 2
+        steps, active, pinned = steps + active, kept, worst / 4
         if worst < goal:
             break
     for t in range(count):

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,14 @@ import pandas as pd
 
 from svmlab.data.cells import MISSING, decimal_mark
 from svmlab.data.readers.layout import Layout, find_layout
-from svmlab.data.readers.streams import open_bytes, open_text
+from svmlab.data.readers.streams import is_compressed, open_text
 from svmlab.data.table import LABEL_NAMES, ReadOptions, Table, find_column, fold
 from svmlab.errors import InputError
 from svmlab.limits import MOST_CELLS, MOST_ROWS, check_shape
 
 _SEPARATORS = ["\t", ";", "|", ","]  # the comma is last, since it may be a decimal mark
-_SAMPLE_CELLS = 5000
+_NOT_WORDS = {"true", "false", "inf", *map(fold, MISSING)}
+_SAMPLE_CELLS, _CHUNK_CELLS = 5000, 2**22
 
 
 def read_delimited(path: Path, sample: list[str], options: ReadOptions) -> Iterator[Table]:
@@ -27,52 +29,61 @@ def read_delimited(path: Path, sample: list[str], options: ReadOptions) -> Itera
     reader = _cells(sample, separator)
     grid, last_lines = zip(*((row, reader.line_num) for row in reader), strict=True)
     layout = find_layout(list(grid), options)
-    body = grid[layout.first_row :]
+    body, width = grid[layout.first_row :], len(layout.names)
     cells = list(islice((cell for row in body for cell in row), _SAMPLE_CELLS))
     decimal = options.decimal or decimal_mark(cells) or ("," if separator == ";" else None)
     skipped = last_lines[layout.first_row - 1] if layout.first_row else 0
-    if len(layout.names) > 1 and path.stat().st_size > MOST_ROWS:
-        rows = int(0.5 * path.stat().st_size * len(sample) / sum(map(len, sample)))
-        check_shape(0 if options.chunk_rows else rows, len(layout.names))
+    if not options.chunk_rows:  # at least half as many rows as the first ones suggest
+        check_shape(path.stat().st_size * len(sample) // (2 * sum(map(len, sample))), width)
 
-    # Plain UTF-8 goes to pandas as bytes, which is much faster than decoding it first.
-    is_plain = options.encoding == "utf-8-sig" and skipped <= 1
-    with open_bytes(path) if is_plain else open_text(path, options.encoding) as stream:
-        for _ in range(0 if is_plain else skipped):
+    frames = _frames(
+        path,
+        skipped,
+        options,
+        sep=r"\s+" if separator == " " else separator,
+        skipinitialspace=any(f"{separator} " in line for line in sample),
+        names=layout.names,
+        dtype=dict.fromkeys(_text_columns(layout, body, options), str),
+        decimal=decimal if decimal and decimal != separator else ".",
+    )
+    check_widths = cache(partial(_check_widths, path, separator, skipped, width, options))
+    try:
+        while (frame := _next_frame(frames)) is not None:
+            if frame.iloc[:, -1].hasnans:  # pandas pads a short row, which would shift its cells
+                check_widths()
+                frame = frame.dropna(how="all")
+            yield Table(frame, layout.named, decimal=decimal)
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        check_widths()
+        raise InputError(f"a quote is not closed ({error}); correct that line") from error
+
+
+def _frames(
+    path: Path, skipped: int, options: ReadOptions, **dialect: Any
+) -> Iterator[pd.DataFrame]:
+    dialect |= {"header": None, "index_col": False}
+    dialect |= {"na_values": MISSING, "keep_default_na": False}
+    width = len(dialect["names"])
+    is_plain = options.encoding == ReadOptions.encoding and not is_compressed(path)
+    if is_plain and skipped <= 1 and not options.chunk_rows:
+        # Given the path, pandas reads on several threads.
+        yield pd.read_csv(path.resolve(), skiprows=skipped, compression=None, **dialect)
+        return
+    with open_text(path, options.encoding) as stream:
+        for _ in range(skipped):
             stream.readline()
-        width, checked = len(layout.names), False
-        chunks = _chunks(
-            stream,
-            sep=r"\s+" if separator == " " else separator,
-            skiprows=skipped if is_plain else 0,
-            names=layout.names,
-            dtype=_text_columns(layout, body, options),
-            decimal=decimal if decimal and decimal != separator else ".",
-            chunksize=options.chunk_rows and max(1, min(options.chunk_rows, 2**22 // width)),
-            nrows=None if options.chunk_rows else min(MOST_ROWS, MOST_CELLS // width) + 1,
-        )
-        try:
-            for frame in chunks:
-                # pandas pads a short row without a word, which would shift its cells.
-                if not checked and frame.iloc[:, -1].isna().any():
-                    _check_widths(path, separator, skipped, width, options)
-                    checked = True
-                if frame.iloc[:, -1].hasnans:
-                    frame = frame.dropna(how="all")
-                yield Table(frame, layout.named, decimal=decimal)
-        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-            _check_widths(path, separator, skipped, width, options)
-            raise InputError(f"a quote is not closed, or a row is cut short ({error})") from error
+        if options.chunk_rows:
+            size = min(options.chunk_rows, 1 + _CHUNK_CELLS // width)
+            yield from pd.read_csv(stream, chunksize=size, **dialect)
+        else:
+            yield pd.read_csv(stream, nrows=min(MOST_ROWS, MOST_CELLS // width) + 1, **dialect)
 
 
-def _chunks(stream: Any, **options: Any) -> Iterator[pd.DataFrame]:
+def _next_frame(frames: Iterator[pd.DataFrame]) -> pd.DataFrame | None:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        warnings.simplefilter("error", pd.errors.ParserWarning)
-        common = {"header": None, "index_col": False, "skipinitialspace": True}
-        missing = {"na_values": MISSING, "keep_default_na": False}
-        read = pd.read_csv(stream, **common, **missing, **options)
-        yield from read if options["chunksize"] else [read]
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # a stray word is reported later
+        warnings.simplefilter("error", pd.errors.ParserWarning)  # cells would be dropped
+        return next(frames, None)
 
 
 def _separator(lines: list[str]) -> str:
@@ -93,17 +104,20 @@ def _cells(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _text_columns(layout: Layout, body: Any, options: ReadOptions) -> dict[str, Any]:
+def _text_columns(layout: Layout, body: Any, options: ReadOptions) -> list[str]:
     """The columns that may turn out to be labels or ids, whose spelling must survive."""
     names = layout.names
-    kinds: dict[str, Any] = {name: "category" for name in names if fold(name) in LABEL_NAMES}
+    texts = [name for name in names if fold(name) in LABEL_NAMES]
     for at in (0, len(names) - 1):
         if len({row[at] for row in body if at < len(row)}) <= max(2, len(body) / 2):
-            kinds[names[at]] = "category"
-    for wanted, kind in [(options.label, "category"), *((name, str) for name in options.as_text)]:
-        if wanted is not None and (name := find_column(wanted, names)):
-            kinds[name] = kind
-    return kinds
+            texts.append(names[at])
+    asked = (find_column(name, names) for name in (options.label, *options.as_text) if name)
+
+    def is_words(name: str) -> bool:  # pandas keeps those as they are, and is quicker if not told
+        cells = [row[at] for row in body if (at := names.index(name)) < len(row)]
+        return all(cell[:1].isalpha() and fold(cell) not in _NOT_WORDS for cell in cells)
+
+    return [name for name in (*texts, *filter(None, asked)) if not is_words(name)]
 
 
 def _check_widths(

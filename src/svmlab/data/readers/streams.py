@@ -27,15 +27,15 @@ _OPENERS: dict[str, Any] = {
 }
 
 
-def open_bytes(path: Path) -> IO[bytes]:
-    return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in _OPENERS
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:
-    return io.TextIOWrapper(open_bytes(path), encoding)
+    return io.TextIOWrapper(_OPENERS.get(path.suffix.lower(), open)(path, "rb"), encoding)
 
 
 def format_suffix(path: Path) -> str:
     """The ending that names the format, under any that names a compression."""
-    inner = path.with_suffix("") if path.suffix.lower() in _OPENERS else path
+    inner = path.with_suffix("") if is_compressed(path) else path
     return inner.suffix.lower()
