@@ -46,7 +46,7 @@ def report(checks: Iterable[Check]) -> int:
     print(tabulate(rows, ["study", "quantity", "expected", "measured", ""], disable_numparse=True))
     missed = sum(not check.holds for check in done)
     print(
-        f"{len(done) - missed} of {len(done)} hold. The runs are in MLflow's experiment {EXPERIMENT}."
+        f"{len(done) - missed} of {len(done)} hold. They are logged in the experiment {EXPERIMENT}."
     )
     return int(missed > 0)
 

@@ -162,7 +162,7 @@ def strategy_regions() -> Iterator[Check]:
     yield Check(
         "strategy_regions",
         "rows claimed by their own class: gain from balance",
-        balanced - plain,
+        float(balanced - plain),
         0.01,
         1,
     )

@@ -1,4 +1,4 @@
-"""Inputs that break other SVM tools, through the estimator. cli/ has them through the command line."""
+"""Inputs that break other SVM tools, through the estimator."""
 
 import os
 import signal

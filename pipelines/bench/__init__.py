@@ -1,1 +1,1 @@
-"""`make bench`: svmlab beside its peers, one process for each tool. docs/speed.md has the method."""
+"""`make bench`: svmlab beside its peers. docs/speed.md has the method."""

@@ -16,7 +16,7 @@ from svmlab.plots.comparisons import speed_ups
 
 def scaling(rows: int) -> pd.DataFrame:
     """svmlab alone, at n and 10n rows."""
-    works = {
+    works: dict[str, tuple[int, str, library.Row]] = {
         "fit and predict": (rows, "kernel", {"gamma": 0.05}),
         "tune 3 x 3 x 5": (rows // 5, "grid", {"Cs": [0.1, 1, 10], "gammas": [0.01, 0.05, 0.25]}),
         "lowrank": (5 * rows, "lowrank", {"landmarks": 300}),

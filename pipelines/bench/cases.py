@@ -24,6 +24,7 @@ HEADLINE = {
     "shuttle": (2048, 8),
     "fashion_mnist": (10, 0.02),
 }
+_LINEAR = ["letter", "fashion_mnist", "20newsgroups"]
 GRID = {"Cs": [2.0**p for p in range(-5, 16, 2)], "gammas": [2.0**p for p in range(-15, 4, 2)]}
 
 
@@ -94,12 +95,17 @@ def cases(folder: Path | None, quick: bool) -> Iterator[Case]:
     if quick:
         return
 
-    for kernel, options in {"poly": {"coef0": 1}, "sigmoid": {"gamma": 0.01}, "linear": {}}.items():
+    kernels: dict[str, dict[str, Any]] = {
+        "poly": {"coef0": 1},
+        "sigmoid": {"gamma": 0.01},
+        "linear": {},
+    }
+    for kernel, options in kernels.items():
         yield Case(f"{kernel} kernel", large, sets[large], {"kernel": kernel, **options})
-    for name in {"a9a", "20newsgroups"} & set(sets) or [small]:
+    for name in sorted({"a9a", "20newsgroups"} & set(sets)) or [small]:
         load = partial(lambda name: as_sparse(sets[name](), 6), name)
         yield Case("sparse input", name, load, settings(name), peers=KERNEL_PEERS[:3])
-    for name in [n for n in ("letter", "fashion_mnist", "20newsgroups") if n in sets] or [small]:
+    for name in [name for name in _LINEAR if name in sets] or [small]:
         for strategy in ("ovr", "crammer_singer"):
             options = {"strategy": strategy, "C": 0.01 if name == "fashion_mnist" else 1}
             yield Case(

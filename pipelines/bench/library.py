@@ -49,7 +49,7 @@ def compare(case: Case, patience: int) -> list[Row]:
     rows = []
     for measure in measures:
         peer = min(peers, key=lambda tool: peers[tool][measure])
-        row = {"work": case.group, "data": case.name, "measure": measure}
+        row: Row = {"work": case.group, "data": case.name, "measure": measure}
         row |= {"svmlab_s": ours[measure], "peer": peer, "peer_s": peers[peer][measure]}
         row["ratio"] = row["peer_s"] / row["svmlab_s"] if is_valid else math.nan
         row["target"] = 1 if measure == "predict_one" else case.target

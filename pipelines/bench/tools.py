@@ -40,7 +40,8 @@ def kernel(tool: str, X: Any, y: Any, options: Options) -> Tool:
     from scipy.sparse import csr_matrix
 
     kind = ["linear", "poly", "rbf", "sigmoid"].index(options.get("kernel", "rbf"))
-    flags = f"-q -m {_CACHE_MB} -t {kind} -c {options.get('C', 1)} -g {options['gamma']} -r {options.get('coef0', 0)}"
+    flags = f"-q -m {_CACHE_MB} -t {kind} -c {options.get('C', 1)}"
+    flags += f" -g {options['gamma']} -r {options.get('coef0', 0)}"
     problem = svm.svm_problem(y, csr_matrix(X))
 
     def predictor(model: Any, rows: Any) -> Callable[[], Any]:

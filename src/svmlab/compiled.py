@@ -10,14 +10,16 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Everything that vectorising needs except reordering, which would undo careful arithmetic.
-IN_ORDER = {"nogil": True, "error_model": "numpy", "fastmath": {"nnan", "nsz", "arcp", "contract"}}
-REORDERED = {**IN_ORDER, "fastmath": {"nnan", "nsz", "arcp", "contract", "reassoc"}}
-_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+_VECTORISING = {"nnan", "nsz", "arcp", "contract"}
+IN_ORDER: Any = {"nogil": True, "error_model": "numpy", "fastmath": _VECTORISING}
+REORDERED: Any = IN_ORDER | {"fastmath": _VECTORISING | {"reassoc"}}
+_EXTERNAL: Any = {"cache": True, "no_cfunc_wrapper": True}
+_INTERNAL: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
 
 
 def compiled(function: Function) -> Function:
     """Compile a function that Python calls."""
-    return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **IN_ORDER)(function))
+    return cast(Function, numba.njit(**_EXTERNAL, **IN_ORDER)(function))
 
 
 def step(function: Function) -> Function:

@@ -88,7 +88,8 @@ def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "there is not enough memory; use fewer rows, a lower memory_mb, or backend=lowrank"
     if isinstance(error, OSError) and error.strerror:
-        text = f"{error.strerror}: {error.filename or 'writing failed'}; check the path, its permissions and the free space"
+        remedy = "check the path, its permissions and the free space"
+        text = f"{error.strerror}: {error.filename or 'writing failed'}; {remedy}"
     elif not isinstance(error, InputError):
         text = f"{type(error).__name__}: {text}"
     return redact(text)[:1000]

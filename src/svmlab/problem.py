@@ -127,4 +127,4 @@ def support_of(problem: Problem, solution: Solution) -> Array:
     """Which rows are support vectors. Without coefficients, those on or inside the margin."""
     if solution.coefficients is None:
         return problem.margins(solution.scores) <= 1
-    return solution.coefficients.any(axis=0)
+    return np.asarray(solution.coefficients.any(axis=0))

@@ -18,7 +18,7 @@ def progress_bar(title: str, shown: bool | None = None) -> Iterator[Listener | N
     if not (shown or (shown is None and sys.stderr and sys.stderr.isatty())):
         yield None
         return
-    due, lock, bars = time.monotonic() + (0 if shown else _PATIENCE), Lock(), []
+    due, lock, bars = time.monotonic() + (0 if shown else _PATIENCE), Lock(), list[Any]()
 
     def listen(fraction: float) -> None:
         if time.monotonic() >= due:

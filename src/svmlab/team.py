@@ -126,7 +126,8 @@ class Team:
         wanted = 1 if self._idle() < 1 else min(cost / _SHORTEST_PIECE, 4 * self.threads)
         pieces = int(max(wanted, cost / _LONGEST_PIECE))
         if pieces < 2:
-            return task(0, count)
+            task(0, count)
+            return
         size = unit * -(-count // (unit * pieces))
         self._each(lambda start: task(start, min(start + size, count)), range(0, count, size))
 
@@ -151,7 +152,8 @@ class Team:
 
         helpers = min(self._idle(), len(items) - 1)
         if crew.pool is None or helpers < 1:
-            return work()
+            work()
+            return
         if wait and not crew.busy:
             # Pool threads do it all: whichever finishes early can then help the others.
             jobs = [crew.pool.submit(help_out) for _ in range(helpers + 1)]

@@ -192,7 +192,7 @@ class _Task:
             fits = fit_path(self.recipe, self.Cs, data.take(self.train), team)
         except InputError as error:
             return [math.nan] * len(self.Cs), f"some points could not be fitted: {error}"
-        held_out, scores = data.take(self.test), []
+        held_out, scores = data.take(self.test), list[float]()
         for at, fit in enumerate(fits):
             is_repeat = at and fit.repeats(fits[at - 1])
             scores.append(scores[-1] if is_repeat else scorer(fit.model, held_out, team))

@@ -90,6 +90,16 @@ def test_decorated_numbers_are_numbers_and_grades_are_categories():
     assert data.schema.categories == {"doors": ("2", "4", "5 or more"), "zip": ("10", "20")}
 
 
+def test_numbers_with_units_are_reported_not_dropped():
+    with pytest.raises(InputError, match=r"data row 1 has '[\d.]+ kg'"):
+        read({"mass": [f"{size} kg" for size in SIZE], "size": SIZE, "label": KIND})
+
+
+def test_spellings_of_one_word_are_one_category():
+    data = read({"drink": ["caf\u00e9", "cafe\u0301", "Caf\u00e9."] * 20, "label": KIND})
+    assert data.schema.categories == {"drink": ("caf\u00e9",)}
+
+
 def test_a_test_file_is_aligned_by_name_and_its_new_categories_are_unknown():
     pd.DataFrame({"label": ["b"], "COLOUR": ["mauve"], "size": [3.5]}).to_csv(
         "test.csv", index=False

@@ -215,14 +215,25 @@ def test_any_text_is_read_or_refused_in_one_line(text):
 @pytest.mark.parametrize(
     ("name", "rows", "features", "classes"),
     [
-        ("iris.data", 150, 4, 3), ("wine.data", 178, 13, 3), ("breast-cancer-wisconsin.data", 699, 9, 2),
-        ("glass.data", 214, 9, 6), ("ecoli.data", 336, 7, 8), ("german.csv", 1000, 20, 2),
-        ("breast_cancer_kaggle.csv", 569, 30, 2), ("winequality-red.csv", 1599, 11, 6),
-        ("Raisin_Dataset.xlsx", 900, 7, 2), ("iris.arff", 150, 4, 3), ("australian_sparse.arff", 85, 14, 2),
-        ("heart_scale", 270, 13, 2), ("glass_libsvm.txt", 214, 9, 6), ("svmlight_classification.txt", 6, 21, 4),
-        ("ex6data2.mat", 863, 2, 2), ("ex6data3.mat", 211, 2, 2), ("fisheriris.mat", 150, 4, 3),
+        ("iris.data", 150, 4, 3),
+        ("wine.data", 178, 13, 3),
+        ("breast-cancer-wisconsin.data", 699, 9, 2),
+        ("glass.data", 214, 9, 6),
+        ("ecoli.data", 336, 7, 8),
+        ("german.csv", 1000, 20, 2),
+        ("breast_cancer_kaggle.csv", 569, 30, 2),
+        ("winequality-red.csv", 1599, 11, 6),
+        ("Raisin_Dataset.xlsx", 900, 7, 2),
+        ("iris.arff", 150, 4, 3),
+        ("australian_sparse.arff", 85, 14, 2),
+        ("heart_scale", 270, 13, 2),
+        ("glass_libsvm.txt", 214, 9, 6),
+        ("svmlight_classification.txt", 6, 21, 4),
+        ("ex6data2.mat", 863, 2, 2),
+        ("ex6data3.mat", 211, 2, 2),
+        ("fisheriris.mat", 150, 4, 3),
     ],
-)  # fmt: skip
+)
 def test_public_files_read_train_and_predict(svmlab, name, rows, features, classes):
     path, label = SHARED / "files" / name, {"label": "0"} if name == "wine.data" else {}
     data = read(path, **label)

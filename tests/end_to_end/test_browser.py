@@ -1,4 +1,4 @@
-"""MLflow's pages in a real browser. SVMLAB_SCREENSHOTS names a folder to keep pictures of them in."""
+"""MLflow's pages in a real browser. SVMLAB_SCREENSHOTS names a folder for pictures of them."""
 
 import json
 import os

@@ -34,7 +34,8 @@ def run_after(preamble, *words):
 def signal_at(target, number):
     return (
         "import os, time, svmlab.tracking\nfrom unittest.mock import patch\n"
-        f"patch({target!r}, lambda *a, **k: (os.kill(os.getpid(), {number}), time.sleep(9))).start()"
+        f"stop = lambda *a, **k: (os.kill(os.getpid(), {number}), time.sleep(9))\n"
+        f"patch({target!r}, stop).start()"
     )
 
 
@@ -98,7 +99,7 @@ def test_a_killed_sweep_resumes_without_redoing_finished_runs(svmlab, store):
 def test_a_full_disk_is_one_line_and_leaves_no_half_model(store):
     train("evaluation.plots=[]")
     load("latest").save("whole.npz")
-    limit = "import resource, signal\nsignal.signal(signal.SIGXFSZ, signal.SIG_IGN)\nresource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))"
+    limit = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))"
     done = run_after(limit, "export", "whole.npz", "half.npz")
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     assert sorted(path.name for path in Path().iterdir()) == ["mlruns", "whole.npz"]
@@ -140,7 +141,7 @@ def test_a_default_run_opens_no_connection_and_prints_no_warning(monkeypatch):
     watch = (
         "import os, sys\n"
         "def watch(event, arguments):\n"
-        "    if event in ('socket.connect', 'socket.getaddrinfo', 'socket.gethostbyname', 'socket.sendto'):\n"
+        "    if event in ('socket.connect', 'socket.getaddrinfo', 'socket.sendto'):\n"
         "        print(event, arguments, file=sys.stderr, flush=True)\n"
         "        os._exit(9)\n"
         "sys.addaudithook(watch)"

@@ -77,10 +77,22 @@ def test_reordered_columns_raise():
 
 @pytest.mark.parametrize(
     "options",
-    [{"C": 0}, {"C": np.nan}, {"gamma": -1}, {"gamma": "scael"}, {"kernel": "rfb"}, {"tol": 0}, {"strategy": 3},
-     {"kernel": "poly", "degree": 1.5}, {"intercept": "yes"}, {"class_weight": {7: 1}}, {"n_jobs": "all"}, {"max_iter": -2}],
+    [
+        {"C": 0},
+        {"C": np.nan},
+        {"gamma": -1},
+        {"gamma": "scael"},
+        {"kernel": "rfb"},
+        {"tol": 0},
+        {"strategy": 3},
+        {"kernel": "poly", "degree": 1.5},
+        {"intercept": "yes"},
+        {"class_weight": {7: 1}},
+        {"n_jobs": "all"},
+        {"max_iter": -2},
+    ],
     ids=str,
-)  # fmt: skip
+)
 def test_bad_arguments_raise_value_error(options):
     with pytest.raises(ValueError, match=list(options)[-1]):
         SVC(**options).fit(X, y)

@@ -15,7 +15,7 @@ class Auto(Smo):
     name = "auto"
 
     def choose(self, task: Task, rows: int, is_sparse: bool) -> Backend:
-        """`smo` wins while a problem's kernel is cheap to hold whole, and for every other kernel."""
+        """Even on a linear problem, `smo` wins while the kernel is cheap to hold whole."""
         coordinate = Coordinate(self.tol, self.max_iter)
         if coordinate.objection(task) is None and (is_sparse or rows > LARGEST_BLOCK):
             return coordinate

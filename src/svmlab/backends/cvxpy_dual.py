@@ -4,6 +4,7 @@ It is slow and plain on purpose: the other solvers are tested against it.
 """
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,17 +44,14 @@ class CvxpyDual(Backend):
         within_rows = [cp.sum(B, axis=0) == 0] if problem.loss != "hinge" else []
         balance = [cp.sum(B, axis=1) == 0] if problem.intercept == "free" else []
         program = cp.Problem(objective, box + within_rows + balance)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # an inaccurate result is reported by its status
-            try:
-                program.solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-10)
-            except cp.SolverError:
-                pass  # reported below, as there is no value
+        # An inaccurate result shows in the duality gap, and a failure in having no value.
+        with warnings.catch_warnings(action="ignore"), suppress(cp.SolverError):
+            program.solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-10)
         if B.value is None:
             failure = "cvxpy could not solve this problem; scale the features, or use backend=smo"
             raise InputError(NOT_SEPARABLE if problem.hard_margin else failure)
 
-        coefficients = _snap_to_bounds(B.value, lower, upper, np.abs(Q).max())
+        coefficients = _snap_to_bounds(np.asarray(B.value), lower, upper, np.abs(Q).max())
         products, intercept = coefficients @ K, np.zeros(len(T))
         if balance and problem.loss == "hinge":
             intercept[0] = free_intercept(coefficients[0], (T - products)[0], lower[0], upper[0])
@@ -63,7 +61,7 @@ class CvxpyDual(Backend):
         if problem.hard_margin and problem.margins(scores).min() <= 0:
             raise InputError(NOT_SEPARABLE)
         solution = Solution(
-            Status.CONVERGED, program.solver_stats.num_iters, scores, intercept, coefficients
+            Status.CONVERGED, program.solver_stats.num_iters or 0, scores, intercept, coefficients
         )
         primal, dual, _ = certify(problem, solution)
         if problem.gram.space.kernel.convex and primal - dual > 1e-3 * abs(primal):

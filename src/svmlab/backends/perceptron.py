@@ -35,7 +35,7 @@ class Perceptron(Backend):
         X, signs = design_matrix(problem), problem.targets[0]
         steps = signs if problem.hard_margin else signs * problem.costs / problem.costs.mean()
         random = np.random.default_rng(problem.seed)
-        w, mistakes = np.zeros(X.shape[1]), []
+        w, mistakes = np.zeros(X.shape[1]), list[float]()
         best, fewest = w.copy(), len(signs) + 1
         while len(mistakes) < self.epochs and fewest:
             team.check()

@@ -1,4 +1,4 @@
-"""`svmlab compile`: small fits that reach every compiled loop, so that later ones load from disk."""
+"""`svmlab compile`: small fits that reach every compiled loop, and so fill the cache."""
 
 from argparse import Namespace
 from itertools import product

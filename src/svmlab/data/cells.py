@@ -36,6 +36,10 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(plain)) and not is_date(cell)
 
 
+def has_unit(cell: str) -> bool:
+    return bool(re.fullmatch(r"[+-]?(\d+[.,]\d+ ?|\d+ )[^\d\s]{1,5}", cell.strip()))
+
+
 def is_date(cell: str) -> bool:
     return bool(_DATE.fullmatch(fold(cell))) and not re.fullmatch(_GROUPED[","], cell.strip())
 

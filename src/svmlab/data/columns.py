@@ -6,7 +6,7 @@ from enum import Enum
 import numpy as np
 import pandas as pd
 
-from svmlab.data.cells import distinct, is_date, parse_numbers
+from svmlab.data.cells import distinct, has_unit, is_date, parse_numbers
 from svmlab.data.table import Table, fold
 from svmlab.errors import InputError
 from svmlab.limits import MOST_CATEGORIES
@@ -48,6 +48,9 @@ def kind_of(table: Table, name: str, is_wanted: bool) -> Kind:
     if is_typed or (count > words and not are_grades):
         is_id = not is_wanted and _is_serial_number(table, name, values)
         return Kind.IDENTIFIER if is_id else Kind.NUMBER
+    # Measurements with units are not names. Reading them as numbers reports the first unit.
+    if sample.nunique() > 12 and np.mean([has_unit(str(cell)) for cell in sample.iloc[:50]]) > 0.9:
+        return Kind.NUMBER
     is_unique = sample.nunique() > max(10, 0.8 * len(sample))
     return Kind.IDENTIFIER if is_unique and not is_wanted else Kind.CATEGORY
 

@@ -66,7 +66,7 @@ def encode(table: Table, schema: Schema, width: int, remedy: str = "") -> Matrix
 
 
 def _encode_sparse(table: Table, schema: Schema, width: int) -> Matrix:
-    """A sparse file need not reach the last feature. Features that training never had are ignored."""
+    """A sparse file need not reach the last feature, and any beyond it are ignored."""
     if schema.categories:
         raise InputError(
             "this model takes categories, which a sparse file cannot hold; use a table"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,7 @@ class Table:
         if X.ndim != 2 or (y is not None and y.shape != X.shape[:1]):
             shapes = f"{X.shape}" if y is None else f"{X.shape} and labels {y.shape}"
             raise InputError(f"the features are {shapes}; give rows by columns, and a label a row")
-        check_shape(*X.shape, is_sparse(X))
+        check_shape(X.shape[0], X.shape[1], is_sparse(X))
         if is_sparse(X):
             frame, sparse = pd.DataFrame(index=range(X.shape[0])), X.tocsr()
         else:
@@ -78,8 +79,8 @@ class Table:
 
 
 def fold(text: object) -> str:
-    """Text as it is compared: without padding or letter case."""
-    return " ".join(str(text).split()).casefold()
+    """Text as it is compared: without padding, letter case, Unicode variants or a full stop."""
+    return " ".join(normalize("NFKC", str(text)).split()).casefold().removesuffix(".")
 
 
 def find_column(wanted: object, names: list[str]) -> str | None:

@@ -193,8 +193,10 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.classes_ = data.classes
         self.class_weight_ = data.class_weights(self.class_weight)
         self.support_ = result.support.astype(np.int32)
-        is_stored = isinstance(scorer, Expansion) and scorer.coefficients is result.coefficients
-        self.support_vectors_ = scorer.vectors if is_stored else data.X[result.support]
+        if isinstance(scorer, Expansion) and scorer.coefficients is result.coefficients:
+            self.support_vectors_ = scorer.vectors
+        else:
+            self.support_vectors_ = data.X[result.support]
         self.n_support_ = np.bincount(
             data.labels[result.support], minlength=len(data.classes)
         ).astype(np.int32)
@@ -221,9 +223,9 @@ class SVC(ClassifierMixin, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         is_one_row = type(X) is np.ndarray and X.shape == (1, self.n_features_in_)
-        if is_one_row and X.dtype.kind == "f" and not hasattr(self, "feature_names_in_"):
-            if np.isfinite(X).all():  # full validation would take longer than the prediction
-                return as_matrix(X)
+        is_plain = is_one_row and X.dtype.kind == "f" and not hasattr(self, "feature_names_in_")
+        if is_plain and np.isfinite(X).all():  # full validation would outlast the prediction
+            return as_matrix(X)
         if self._is_precomputed and np.ndim(X) == 2 and np.shape(X)[1] != self.n_features_in_:
             raise InputError(
                 f"X has {np.shape(X)[1]} features, but {type(self).__name__} is expecting "

@@ -59,7 +59,7 @@ class SVCCV(SVC):
         n_jobs: int | None = None,
     ) -> None:
         # scikit-learn reads the parameters from this signature, and wants each stored as given.
-        vars(self).update({key: value for key, value in locals().items() if key != "self"})
+        self.__dict__.update({key: value for key, value in locals().items() if key != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         options = SVC().get_params() | self.get_params(deep=False)
@@ -71,7 +71,8 @@ class SVCCV(SVC):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # rare classes get a note that names them instead
             splitter = check_cv(options["cv"], data.labels, classifier=True)
-            folds = [tuple(map(np.asarray, f)) for f in splitter.split(data.X, data.labels, groups)]
+            pairs = splitter.split(data.X, data.labels, groups)
+            folds = [(np.asarray(train), np.asarray(test)) for train, test in pairs]
         with self._team() as team:
             axes = make_grid(recipe, data, given)
             found = search(recipe, data, axes, folds, team.part(0.95), scorer, options["halving"])

@@ -40,8 +40,8 @@ def exp_plus(x: Any, offset: Any) -> Any:
     raise NotImplementedError("only callable from compiled code")
 
 
-@overload(exp_plus, jit_options={**IN_ORDER, "forceinline": True})
-def _exp_plus(x, offset):  # type: ignore[no-untyped-def]
+@overload(exp_plus, jit_options=IN_ORDER | {"forceinline": True})
+def _exp_plus(x: Any, offset: Any) -> Any:
     # The C library's exp is a call that stops a loop from vectorising; this is 20 times faster.
     single = x.bitwidth == 32
     real: Any = np.float32 if single else np.float64
@@ -50,7 +50,7 @@ def _exp_plus(x, offset):  # type: ignore[no-untyped-def]
     taylor = tuple(real(1 / math.factorial(k)) for k in range(terms, 0, -1))
     log2, log2_e = real(math.log(2)), real(1 / math.log(2))
 
-    def exp_plus(x, offset):  # type: ignore[no-untyped-def]
+    def exp_plus(x: Any, offset: Any) -> Any:
         x = min(max(x, real(floor)), real(0))
         doublings = np.rint(x * log2_e)
         remainder = x - doublings * log2

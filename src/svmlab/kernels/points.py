@@ -199,12 +199,11 @@ class FormulaPoints(Points):
         if isinstance(self.rows, SparseRows):
             slots = np.zeros(self.rows.width, np.uint32)
             width = TILE_WIDTH if self.rows.width <= 400 else 64  # keeps the panel in cache
+        width = min(width, max(1, stop - start))
         sweep_tiles(
-            self.formula,
-            *(self.rows, self.norms, groups),
-            *(other.rows, other.norms, start, stop),
-            *(min(width, max(1, stop - start)), slots, weights, sums, kept),
-        )
+            self.formula, self.rows, self.norms, groups, other.rows, other.norms,
+            start, stop, width, slots, weights, sums, kept,
+        )  # fmt: skip
 
 
 @compiled

@@ -25,7 +25,7 @@ class SparseRows(NamedTuple):
     @staticmethod
     def of(X: Matrix) -> "SparseRows":
         if isinstance(X, np.ndarray):
-            return SparseRows(*_compress(X, np.count_nonzero(X != 0)), X.shape[1])
+            return SparseRows(*_compress(X, int(np.count_nonzero(X != 0))), X.shape[1])
         values = np.require(X.data, requirements=["C", "W"])
         return SparseRows(
             X.indptr.astype(np.int64), X.indices.astype(np.uint32), values, X.shape[1]
@@ -68,7 +68,7 @@ def _take(A: SparseRows, rows: Array) -> tuple[Array, Array, Array]:
     return starts, columns, values
 
 
-def _by_layout(dense: Any, sparse: Any, options: dict[str, Any]) -> Callable[..., Any]:
+def _by_layout(dense: Any, sparse: Any, options: Any) -> Callable[..., Any]:
     """One compiled operation, which is `dense` or `sparse` as its first argument is."""
 
     def operation(*arguments: Any) -> Any:
@@ -77,7 +77,7 @@ def _by_layout(dense: Any, sparse: Any, options: dict[str, Any]) -> Callable[...
     def choose(*arguments: Any) -> Any:
         return dense if isinstance(arguments[0], types.Array) else sparse
 
-    overload(operation, strict=False, jit_options={**options, "forceinline": True})(choose)
+    overload(operation, strict=False, jit_options=options | {"forceinline": True})(choose)
     return operation
 
 

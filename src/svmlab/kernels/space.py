@@ -42,9 +42,11 @@ class Space:
         sample = X[sample_of(len(X), 200)]
         may_shift = code in (GAUSSIAN, TRIANGULAR) or (code == LINEAR and free_intercept)
         centre = sample.mean(axis=0) if may_shift else None
-        if code != LINEAR and X.shape[1] >= 32 and np.count_nonzero(sample) < 0.2 * sample.size:
-            if centre is None or centre @ centre < 0.75 * np.vdot(sample, sample) / len(sample):
-                return Space(kernel, None, offset, compress=True)
+        is_mostly_zero = X.shape[1] >= 32 and np.count_nonzero(sample) < 0.2 * sample.size
+        mean_square = np.vdot(sample, sample) / len(sample)
+        needs_centring = centre is not None and centre @ centre >= 0.75 * mean_square
+        if is_mostly_zero and code != LINEAR and not needs_centring:
+            return Space(kernel, None, offset, compress=True)
         return Space(kernel, centre, offset, compress=False)
 
     def plus(self, constant: float) -> "Space":

@@ -103,7 +103,7 @@ class Model:
             return answer(self.features(X)).T
         outputs = self.decoder.code.shape[1]
         size = int(min(max(_CHUNK_VALUES // outputs, 16), max(TILE_WIDTH, 1e6 / self.scorer.cost)))
-        answers = {}
+        answers: dict[int, Array] = {}
 
         def work(start: int, stop: int) -> None:
             for top in range(start, stop, size):

@@ -74,7 +74,7 @@ class Preprocessor:
             sample = X[:: 1 + X.size // 2**22]  # a median does not need every row
             complete = ~np.isnan(X).any(axis=0)
             fill[complete] = np.median(sample[:, complete], axis=0)
-            for column in np.flatnonzero(~complete):
+            for column in np.flatnonzero(~complete).tolist():
                 known = X[~np.isnan(X[:, column]), column]
                 fill[column] = np.median(known) if known.size else 0
         for column in categorical:

@@ -111,7 +111,7 @@ def _of_the_fit(fit: Fit) -> dict[str, float]:
 
 def _by_class(table: pd.DataFrame) -> dict[str, float]:
     """MLflow takes few characters in a name, so an awkward label is numbered as well."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for at, (label, _, *values) in enumerate(table.itertuples(index=False)):
         is_plain = re.fullmatch(r"[\w-]([\w .-]{0,60}[\w-])?", name := str(label))
         name = name if is_plain else f"class {at} {re.sub(r'[^A-Za-z0-9]', '_', name)[:40]}"

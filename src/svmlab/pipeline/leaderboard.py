@@ -138,9 +138,10 @@ def significance(store: Store, first: Any, second: Any) -> str | None:
     only_first, only_second = int(np.sum(right[0] > right[1])), int(np.sum(right[1] > right[0]))
     p = binomtest(only_first, only_first + only_second).pvalue if only_first + only_second else 1.0
     a, b = first.info.run_id[:8], second.info.run_id[:8]
+    verdict = "significant" if p < 0.05 else "not significant"
     return (
-        f"On the same {len(right[0]):,} test rows, {a} alone is right on {only_first} and {b} alone "
-        f"on {only_second}: {'significant' if p < 0.05 else 'not significant'} (McNemar, p = {p:.3g})."
+        f"On the same {len(right[0]):,} test rows, {a} alone is right on {only_first} "
+        f"and {b} alone on {only_second}: {verdict} (McNemar, p = {p:.3g})."
     )
 
 

@@ -64,7 +64,8 @@ def _model_lines(outcome: Outcome) -> list[tuple[str, str]]:
     ending = "converged" if outcome.fit.converged else "not converged"
     if (gap := outcome.fit.duality_gap) is not None:
         ending += f", duality gap {gap:.1e}"
-    support = f"{metrics['support_vectors']:,.0f} support vectors ({metrics['bounded_support_vectors']:,.0f} bounded)"
+    support = f"{metrics['support_vectors']:,.0f} support vectors"
+    support += f" ({metrics['bounded_support_vectors']:,.0f} bounded)"
     return [*lines, ("fit", f"{backend} in {metrics['fit_seconds']:.3f} s, {ending}, {support}")]
 
 

@@ -154,7 +154,7 @@ class _Child:
             outcome = execute(settings, {"mlflow.parentRunId": self.parent_id}, quiet=True)
         except Exception as error:
             return f"{self.name} failed: {describe(error)}"
-        return outcome.misses and f"{self.name} missed: {'; '.join(outcome.misses)}" or ""
+        return f"{self.name} missed: {'; '.join(outcome.misses)}" if outcome.misses else ""
 
 
 def _unfinished_parent(store: Store, experiment: str, key: str) -> str | None:

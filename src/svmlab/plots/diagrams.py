@@ -28,10 +28,10 @@ def dag(code: Array, order: Array, classes: Sequence[object]) -> Figure:
 @styled
 def tree(code: Array, classes: Sequence[object]) -> Figure:
     names = short(classes, 12)
-    splits = {tuple(np.flatnonzero(column)): column for column in code.T}
+    splits = {tuple(np.flatnonzero(column).tolist()): column for column in code.T}
 
     def ask(alive: Group) -> tuple[str, list[Group]]:
-        sides = [tuple(np.flatnonzero(splits[alive] == sign)) for sign in (1, -1)]
+        sides = [tuple(np.flatnonzero(splits[alive] == sign).tolist()) for sign in (1, -1)]
         words = [" ".join(names[c] for c in side) for side in sides]
         return " | ".join(words) if len(classes) <= 10 and len("".join(words)) < 40 else "", sides
 

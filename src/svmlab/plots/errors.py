@@ -69,7 +69,7 @@ def roc(curves: dict[str, tuple[Array, Array, float]], title: str) -> Figure:
     """One curve for each class. Of many, the weakest are named and the rest are grey."""
     figure, axes = canvas(7.4, 5)
     named = sorted(curves, key=lambda name: curves[name][2])[:8]
-    handles, labels = [], []
+    handles, labels = list[object](), list[str]()
     for name, (false, true, area) in curves.items():
         if name in named:
             handles += axes.plot(false, true, color=colour(len(handles)), zorder=3)

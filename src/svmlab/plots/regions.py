@@ -166,7 +166,13 @@ def _name_regions(axes: Axes, scene: Scene, winners: Array) -> None:
             box = {"fc": "white", "ec": colour(at), "pad": 2}
             name = short([scene.classes[at]], 12)[0]
             axes.text(
-                scene.xs[column], scene.ys[row], name, ha="center", va="center", bbox=box, zorder=5
+                float(scene.xs[column]),
+                float(scene.ys[row]),
+                name,
+                ha="center",
+                va="center",
+                bbox=box,
+                zorder=5,
             )
 
 
@@ -183,14 +189,14 @@ def _scatter(axes: Axes, scene: Scene, size: float = 0) -> dict[str, Any]:
 
 def _ring_support(axes: Axes, scene: Scene) -> dict[str, Any]:
     is_crowded = scene.is_support.sum() > 200
-    look = {"markersize": 5.5, "mew": 0.35} if is_crowded else {"markersize": 8.5, "mew": 0.8}
+    look: Any = {"markersize": 5.5, "mew": 0.35} if is_crowded else {"markersize": 8.5, "mew": 0.8}
     (rings,) = axes.plot(*scene.points[scene.is_support].T, "o", mfc="none", mec=INK, **look)
     return {"support vector": rings}
 
 
 def _level_lines(axes: Axes, scene: Scene, values: Array, styles: dict[int, str], ink: str) -> None:
     if crossed := {at: style for at, style in styles.items() if values.min() < at < values.max()}:
-        look = {"colors": ink, "linestyles": list(crossed.values()), "linewidths": 1.3}
+        look: Any = {"colors": ink, "linestyles": list(crossed.values()), "linewidths": 1.3}
         axes.contour(scene.xs, scene.ys, values, list(crossed), **look)
 
 

@@ -1,4 +1,4 @@
-"""One look for every plot. Colours are Okabe and Ito's, which colour-blind readers can tell apart."""
+"""One look for every plot. The colours follow Okabe and Ito's colour-blind-safe palette."""
 
 import warnings
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -24,7 +25,7 @@ styled: Any = matplotlib.rc_context(
         "axes.titlesize": 11,
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+        "axes.prop_cycle": cycler(color=COLOURS),
         "axes.formatter.useoffset": False,
         "legend.frameon": False,
         "figure.dpi": 100,
@@ -72,9 +73,8 @@ def save(figure: Figure, path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure.savefig(
-            path, **({"pil_kwargs": {"compress_level": 2}} if path.suffix == ".png" else {})
-        )
+        quickly: Any = {"pil_kwargs": {"compress_level": 2}} if path.suffix == ".png" else {}
+        figure.savefig(path, **quickly)
     return path
 
 

@@ -55,7 +55,9 @@ def _signature(model: Model, fractional: Collection[str]) -> ModelSignature:
     """MLflow refuses whole numbers for a double, so only fractional columns are declared so."""
     schema = model.schema
     if schema and schema.named and 0 < len(schema.names) <= _MOST_NAMED_COLUMNS:
-        specs = [ColSpec("double" if n in fractional else AnyType(), n) for n in schema.names]
+        specs: list[Any] = [
+            ColSpec("double" if n in fractional else AnyType(), n) for n in schema.names
+        ]
         inputs = Schema(specs)
     else:
         inputs = None

@@ -63,9 +63,8 @@ def _location(store: Store, uri: str) -> str:
         name, alias = name.split("@", 1)
         version = store.client.get_model_version_by_alias(name, alias).version
     elif version == "latest":
-        version = max(
-            int(v.version) for v in store.client.get_registered_model(name).latest_versions
-        )
+        newest = store.client.get_registered_model(name).latest_versions
+        version = str(max(int(one.version) for one in newest))
     elif not version:
         return str(store.client.get_logged_model(name).artifact_location)
     return _location(store, store.client.get_model_version_download_uri(name, str(version)))

@@ -1,6 +1,7 @@
 """What a fit says about its training rows: margins, slack and kinds of support vector."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -48,13 +49,13 @@ class Margins:
 
 
 def history(fit: Fit) -> dict[str, list[float]]:
-    """One curve for all problems: the worst gap, the mean accuracy, or else the sum, at each step."""
+    """One curve for all problems: the worst gap, the mean accuracy, or else the sum."""
     curves = {}
     for name in fit.solved[0][1].history:
         own = [solution.history[name] for _, solution in fit.solved if solution.history[name]]
         if own:
             longest = max(map(len, own))
             padded = np.array([curve + curve[-1:] * (longest - len(curve)) for curve in own])
-            combine = {"optimality_gap": np.max, "batch_accuracy": np.mean}.get(name, np.sum)
+            combine: Any = {"optimality_gap": np.max, "batch_accuracy": np.mean}.get(name, np.sum)
             curves[name] = combine(padded, axis=0).tolist()
     return curves

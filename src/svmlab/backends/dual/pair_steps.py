@@ -39,7 +39,7 @@ def pair_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrin
         for t in range(width):
             g[t] -= move * (K[i, t] - K[j, t])
             key = max(key, _key(max(g[t] - floor - no_rise[t], zero), t))
-        i = key & _ROW_BITS
+        i = int(key & _ROW_BITS)
         steepest, own = g[i], diagonal[i]
         key, widest = np.int32(0), np.int32(0)
         for t in range(width):
@@ -47,7 +47,7 @@ def pair_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrin
             curvature = max((own + diagonal[t] - two * K[i, t]) * unit, flat)
             key = max(key, _key(lead * lead / curvature, t))
             widest = max(widest, np.float32(lead).view(np.int32))
-        j, spread = key & _ROW_BITS, np.int32(widest).view(np.float32)
+        j, spread = int(key & _ROW_BITS), np.int32(widest).view(np.float32)
         if no_rise[i] or key <= _ROW_BITS or (steps and spread < goal):
             break
         if steps >= next_look:

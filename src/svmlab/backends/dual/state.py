@@ -69,7 +69,7 @@ def unsettled_rows(urgency: Array, slack: float) -> Array:
 
 @compiled
 def put_back(state: Array, rows: Array, part: Array) -> tuple[Array, Array]:
-    """Copy a sub-problem's coefficients into the state. Returns the rows that moved, and by what."""
+    """Copy a sub-problem's coefficients into the state. Returns what moved, and how far."""
     moved, count = np.empty(rows.size, np.int64), 0
     for i, row in enumerate(rows):
         for output in range(state.shape[1]):

@@ -1,4 +1,4 @@
-"""Where the table starts in the first rows of a text file or a sheet, and whether it has a header."""
+"""Where the table starts in a text file or a sheet, and whether it has a header."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def _is_title(row: list[str], below: list[list[str]], options: ReadOptions) -> b
     """A title is words that fill much less of the width than the rows below, or a comment."""
     words = [cell for cell in row if cell.strip()]
     usual = np.median([sum(bool(cell.strip()) for cell in other) for other in below])
-    if len(words) >= usual or _is_value(words[0]) and not is_date(words[0]):
+    if len(words) >= usual or is_number(words[0]):
         return False
     if sum(fold(word) in map(fold, options.expected) for word in words[:5]) > 1:
         return False
@@ -64,7 +64,8 @@ def _is_header(first: list[str], body: list[list[str]], options: ReadOptions) ->
     cells = {fold(cell) for cell in first if not is_number(cell)}
     if cells & {fold(name) for name in (*options.expected, options.label or "?") if name != "?"}:
         return True
-    words_over_numbers, numbers_over_numbers, new_words, recurring = [], [], 0, 0
+    words_over_numbers, numbers_over_numbers = list[str](), list[str]()
+    new_words = recurring = 0
     for at, cell in enumerate(first[:200]):
         known = [row[at] for row in body[:100] if at < len(row) and not is_missing(row[at])]
         if is_missing(cell) or not known:
