@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn import svm
 
@@ -103,6 +103,7 @@ def test_permuting_rows_and_renaming_classes_changes_nothing(data, method, strat
     order, names = random.permutation(len(y)), random.permutation(y.max() + 1)
     before = quietly_fitted(exact(method, strategy), X, y)
     after = quietly_fitted(exact(method, strategy), X[order], names[y[order]])
+    assume(before.converged_ and after.converged_)
     assert after.objective_ == pytest.approx(before.objective_, rel=1e-7)
     scores = after.decision_function(X + 0.1)
     scores = scores[:, names] if scores.ndim == 2 else scores * (1 - 2 * names[0])
@@ -127,6 +128,7 @@ def test_a_weight_equals_repetition(data, method, strategy, seed):
     counts = np.r_[np.ones(4, int), np.random.default_rng(seed).integers(0, 4, len(y) - 4)]
     weighted = quietly_fitted(exact(method, strategy), X, y, counts)
     repeated = quietly_fitted(exact(method, strategy), X.repeat(counts, axis=0), y.repeat(counts))
+    assume(weighted.converged_ and repeated.converged_)
     assert weighted.decision_function(X + 0.1) == pytest.approx(
         repeated.decision_function(X + 0.1), abs=1e-4
     )

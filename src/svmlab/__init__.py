@@ -3,12 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from svmlab.version import __version__
+
 if TYPE_CHECKING:
     from svmlab.estimators import SVC, SVCCV
     from svmlab.loading import load
 
-__version__ = "0.1.0"
-__all__ = ["SVC", "SVCCV", "load"]
+__all__ = ["SVC", "SVCCV", "__version__", "load"]
 
 _HOMES = {"SVC": "estimators", "SVCCV": "estimators", "load": "loading"}
 

@@ -193,10 +193,11 @@ class _Task:
         except InputError as error:
             return [math.nan] * len(self.Cs), f"some points could not be fitted: {error}"
         held_out, scores = data.take(self.test), list[float]()
-        for at, fit in enumerate(fits):
-            is_repeat = at and fit.repeats(fits[at - 1])
+        previous, is_exact = None, True
+        for fit in fits:
+            is_repeat = previous and fit.repeats(previous)
             scores.append(scores[-1] if is_repeat else scorer(fit.model, held_out, team))
-        is_exact = all(fit.converged for fit in fits)
+            previous, is_exact = fit, is_exact and fit.converged
         return scores, None if is_exact else "some fits of the search did not converge"
 
     def run_alone(self, data: Examples, scorer: Scorer) -> tuple[list[float], str | None]:

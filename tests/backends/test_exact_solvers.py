@@ -108,3 +108,12 @@ def test_auto_takes_coordinate_descent_for_large_linear_problems_only():
     assert large.objective_ == pytest.approx(
         SVC(kernel="linear", backend="smo").fit(X, y).objective_, rel=1e-5
     )
+
+
+@pytest.mark.parametrize("strategy", LOSSES)
+def test_multipliers_leave_coefficients_that_hold_far_from_the_origin(
+    strategy,
+):
+    X, y = blobs(300, features=20, spread=3)
+    model = SVC(kernel="linear", backend="coordinate", strategy=strategy, intercept="free")
+    assert violation(model.fit(X + 100, y), X + 100, y) <= 1e-3

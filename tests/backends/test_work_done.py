@@ -30,7 +30,7 @@ def test_a_path_of_c_shares_its_kernel_and_stops_once_nothing_is_bounded():
     data = Examples.of(*blobs(600, features=10))
     with assemble(1) as team:
         path, single = (
-            fit_path(Recipe(), [1, 4, 1e3, 1e4], data, team),
+            [*fit_path(Recipe(), [1, 4, 1e3, 1e4], data, team)],
             fit(Recipe(C=4), data, team),
         )
     assert path[-1].kernel_evaluations < 1.5 * single.kernel_evaluations

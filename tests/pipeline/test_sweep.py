@@ -58,6 +58,11 @@ def test_a_failed_job_is_recorded_and_only_it_runs_again(svmlab, store):
     assert "1 of them finished earlier" in result.out
 
 
+def test_a_missed_bound_is_missed_again_on_a_second_try(svmlab):
+    command = f"train -m data=iris C=0.001,1 expect.test_accuracy=[0.99,1] {QUICK}"
+    assert [svmlab(command).status for _ in range(2)] == [1, 1]
+
+
 def test_a_run_on_data_that_has_changed_is_not_reused(svmlab, store):
     shutil.copy(SAMPLE, "a.csv")
     svmlab(f"train -m data.path=b.csv,a.csv {QUICK}")

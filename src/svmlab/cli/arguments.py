@@ -7,7 +7,7 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any, NoReturn
 
-from svmlab import __version__
+from svmlab.version import __version__
 
 _OVERVIEW = """\
 Train, tune, compare and ship multiclass support vector machines.

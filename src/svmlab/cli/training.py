@@ -10,6 +10,7 @@ import yaml
 from svmlab.errors import InputError, redact
 from svmlab.pipeline.config import Composer
 from svmlab.pipeline.overrides import parse
+from svmlab.pipeline.plan import make_plan
 from svmlab.pipeline.settings import Settings
 
 
@@ -40,11 +41,13 @@ def train(options: Namespace) -> int:
 
 
 def _sweep(options: Namespace, composer: Composer) -> int:
+    plan = make_plan(options.command, options.overrides, composer)
+    for line in plan.skipped:
+        print(f"skipped {line}")
+
     from svmlab.pipeline.sweep import sweep
 
-    report = sweep(options.command, options.overrides, composer)
-    for line in report.skipped:
-        print(f"skipped {line}")
+    report = sweep(plan, composer)
     if board := report.leaderboard:
         print(board.text())
         for row in board.winners():
@@ -52,7 +55,9 @@ def _sweep(options: Namespace, composer: Composer) -> int:
             print(f"Best: {best.run_name}; its model is runs:/{best.run_id}/model")
     reused = f", {report.reused} of them finished earlier" if report.reused else ""
     command = _ui_command(options.overrides)
-    print(f"{report.jobs} runs{reused}. Open {command and f'with {command}, then '}{report.link}")
+    print(
+        f"{len(plan.jobs)} runs{reused}. Open {command and f'with {command}, then '}{report.link}"
+    )
     for problem in report.problems:
         print(f"svmlab: {problem}", file=sys.stderr)
     return int(bool(report.problems))

@@ -8,8 +8,9 @@ from scipy import sparse
 
 from svmlab.backends import Coordinate, LowRank, Smo
 from svmlab.kernels import Gaussian, Linear
+from svmlab.kernels.matrix import Stored
 from svmlab.multiclass import CrammerSinger, OneVsOne
-from svmlab.team import assemble
+from svmlab.team import Team, assemble
 from svmlab.training import Examples, Recipe, fit
 
 
@@ -28,4 +29,7 @@ def compile_ahead(options: Namespace) -> None:
         with assemble(memory_mb=0.2) as team:  # so little that even these rows need working sets
             model = fit(Recipe(kernel, backend, strategy, C=0.1), Examples.of(rows, y), team).model
             model.predict(rows, team)
+    for dtype in (np.float32, np.float64):  # shrinking, which these fits may not happen to reach
+        block, rows = Stored(np.zeros((2, 32), dtype), []), np.arange(2)
+        block.take(rows, Team.alone()).times(rows, np.ones((1, 2)), Team.alone())
     print("The solvers are compiled.")

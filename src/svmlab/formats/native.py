@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from svmlab import __version__
 from svmlab.arrays import Array, is_sparse
 from svmlab.errors import InputError
 from svmlab.files import atomic_write
@@ -21,6 +20,7 @@ from svmlab.model.schema import Schema
 from svmlab.model.scorers import Expansion, Hyperplanes, Scorer
 from svmlab.multiclass.calibration import Calibration
 from svmlab.multiclass.decoder import Decoder
+from svmlab.version import __version__
 
 FORMAT = "svmlab-model"
 VERSION = 1

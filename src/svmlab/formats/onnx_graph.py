@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from svmlab import __version__
 from svmlab.arrays import dense
 from svmlab.errors import InputError
 from svmlab.files import atomic_write
@@ -19,6 +18,7 @@ from svmlab.kernels.formulas import CODES
 from svmlab.model import Model
 from svmlab.model.scorers import Expansion, Hyperplanes
 from svmlab.multiclass.decoder import Decoder
+from svmlab.version import __version__
 
 _OPSET, _IR_VERSION = 17, 8
 _MOST_VALUES = 2 * 10**8  # a protocol buffer holds under 2 GB

@@ -1,5 +1,8 @@
 """What a run produced."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from svmlab.arrays import Array
@@ -42,3 +45,10 @@ class Outcome:
     run_id: str = ""
     model_uri: str = ""
     link: str = ""
+
+
+@contextmanager
+def timed(metrics: dict[str, float], stage: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    metrics[f"{stage}_seconds"] = time.perf_counter() - start

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from svmlab import __version__, plots
+from svmlab import plots
 from svmlab.arrays import is_sparse
 from svmlab.data.dataset import Dataset
 from svmlab.errors import InputError, describe, redact
@@ -30,9 +30,24 @@ from svmlab.team import Team
 from svmlab.tracking.models import log_model
 from svmlab.tracking.run import TrackedRun
 from svmlab.tracking.store import DEFAULT_DATABASE
+from svmlab.version import __version__
 
 _NOT_PARAMETERS = ("tracking", "expect", "evaluation", "n_jobs", "memory_mb")
 _KNOWN_AFTER_FIT = ("backend", "split", "intercept")
+
+
+def run_name(job: Job) -> str:
+    """The preset, or the data, kernel and strategy, and then the overrides that shape the model."""
+    data = job.config["data"]
+    title = Path(data.get("path") or data.get("name") or job.choices["data"]).name
+    named = {"data": title, "kernel": job.choices["kernel"], "strategy": job.choices["strategy"]}
+    if "experiment" in job.choices:
+        named = {"experiment": job.choices["experiment"]}
+    shown = [key for key in parameters(job) if key in job.overrides and key not in named]
+    rest = [
+        f"{key}={job.overrides[key]}" for key in shown if not key.startswith(("data.", "tune."))
+    ]
+    return " ".join(["tune"] * (job.command == "tune") + [*named.values(), *rest])
 
 
 def parameters(job: Job) -> dict[str, Any]:

@@ -15,10 +15,10 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-from svmlab import __version__
 from svmlab.formats import native
 from svmlab.model import Model
 from svmlab.predictor import Predictor
+from svmlab.version import __version__
 
 MODEL_FILE = "model.npz"
 _NEEDED = ("mlflow", "numpy", "scipy", "numba", "pandas", "threadpoolctl", "joblib")

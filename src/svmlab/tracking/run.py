@@ -12,10 +12,10 @@ from typing import Any
 
 from mlflow.entities import Metric, Param, RunTag
 
-from svmlab import __version__
 from svmlab.arrays import sample_of
 from svmlab.errors import describe, redact
 from svmlab.tracking.store import Store, store_errors
+from svmlab.version import __version__
 
 _MOST_STEPS = 1000
 _LONGEST_VALUE = 5000

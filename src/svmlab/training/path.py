@@ -1,7 +1,7 @@
 """From examples to fitted models: weigh, preprocess, solve, calibrate."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,7 +31,7 @@ def fit(recipe: Recipe, data: Examples, team: Team) -> Fit:
     return replace(result, notes=result.notes + _kernel_notes(result, data, team))
 
 
-def fit_path(recipe: Recipe, Cs: Sequence[float], data: Examples, team: Team) -> list[Fit]:
+def fit_path(recipe: Recipe, Cs: Sequence[float], data: Examples, team: Team) -> Iterator[Fit]:
     """A fit for each C, in rising order, each starting from the one before."""
     factors = data.class_weights(recipe.class_weight)
     rows = np.flatnonzero(data.weights * factors[data.labels])
@@ -50,8 +50,8 @@ def fit_path(recipe: Recipe, Cs: Sequence[float], data: Examples, team: Team) ->
     code = make_code(recipe, weighted, team)
     fits = solve_code(recipe, Cs, weighted, code, team.part(0.25 if recipe.probability else 1))
     if recipe.probability:
-        fits = _calibrated(fits, weighted, data.weights, team.part(0.75))
-    return [
+        fits = iter(_calibrated(list(fits), weighted, data.weights, team.part(0.75)))
+    return (
         replace(
             one,
             model=replace(one.model, preprocessor=preprocessor),
@@ -59,7 +59,7 @@ def fit_path(recipe: Recipe, Cs: Sequence[float], data: Examples, team: Team) ->
             support=rows[one.support],
         )
         for one in fits
-    ]
+    )
 
 
 def _without_empty_classes(data: Examples, factors: Array) -> tuple[Examples, Array]:

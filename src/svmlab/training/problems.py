@@ -1,6 +1,6 @@
 """A code matrix's problems: posed, and solved for each C."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -48,9 +48,12 @@ def _class_distances(recipe: Recipe, data: Examples, team: Team) -> Array:
 
 def solve_code(
     recipe: Recipe, Cs: Sequence[float], data: Examples, code: Array, team: Team
-) -> list[Fit]:
-    """A fit for each C. Each problem runs through all of them, keeping its kernel."""
-    is_joint = recipe.strategy.loss != "hinge"
+) -> Iterator[Fit]:
+    """A fit for each C. Each problem runs through all of them, keeping its kernel.
+
+    A model is assembled only when it is asked for, since each holds its own support vectors.
+    """
+    task, is_joint = recipe.task, recipe.strategy.loss != "hinge"
     parts = [slice(None)] if is_joint else [slice(at, at + 1) for at in range(code.shape[1])]
     sizes = np.array([len(data)]) if is_joint else data.counts() @ np.abs(code)
     recipe = replace(recipe, backend=_backend_for(recipe, data, code, int(sizes.max())))
@@ -74,18 +77,12 @@ def solve_code(
             gram = shared.view()
         else:
             gram = Gram(space, shared.source, np.concatenate([members[c] for c in involved]))
-        signs, weights = (
-            code[:, part].T.take(data.labels[gram.rows], axis=1),
-            data.weights[gram.rows],
-        )
+        signs = code[:, part].T.take(data.labels[gram.rows], axis=1)
         targets = (signs > 0 if is_joint else signs).astype(float)
-        weights = recipe.strategy.side_weights(signs[0], weights)
+        weights = recipe.strategy.side_weights(signs[0], data.weights[gram.rows])
         answers, solution = [], None
         for C in Cs:
-            costs = C * weights
-            problem = Problem(
-                gram, targets, costs, recipe.strategy.loss, recipe.task.intercept, recipe.seed
-            )
+            problem = Problem(gram, targets, C * weights, task.loss, task.intercept, recipe.seed)
             solution = recipe.backend.solve(problem, solution, team.part(1 / len(Cs)))
             normals = _normals(problem, solution) if wants_weights else solution.weights
             answers.append(Answer(problem, solution, normals))
@@ -96,10 +93,8 @@ def solve_code(
     is_tiny = work.max() < _WORTH_A_THREAD and recipe.backend.name == "smo"
     answers = team.share(solve, parts, work.tolist(), in_turn=is_tiny)
     assembler = Assembler(data, code, space, factor)
-    return [
-        assembler.fit(replace(recipe, C=C), [path[at] for path in answers])
-        for at, C in enumerate(Cs)
-    ]
+    by_c = zip(Cs, zip(*answers, strict=True), strict=True)
+    return (assembler.fit(replace(recipe, C=C), list(own)) for C, own in by_c)
 
 
 def _backend_for(recipe: Recipe, data: Examples, code: Array, rows: int) -> Backend:

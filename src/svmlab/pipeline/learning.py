@@ -1,0 +1,106 @@
+"""The stages that lead to a model, in order: load, split, search, fit."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from svmlab.arrays import Array, is_sparse
+from svmlab.data.dataset import Dataset
+from svmlab.data.splits import Fold, Given, Group, Split, Stratified, stratified_folds
+from svmlab.errors import InputError
+from svmlab.pipeline import evaluate
+from svmlab.pipeline.outcome import Outcome, timed
+from svmlab.pipeline.settings import Settings, Tuning
+from svmlab.team import Team
+from svmlab.training import Examples, Fit, fit
+from svmlab.tuning import Search, at_point, make_grid, search
+
+
+def learn(settings: Settings, team: Team) -> Outcome:
+    seed, metrics = settings.recipe.seed, dict[str, float]()
+    with timed(metrics, "load"):
+        data = settings.source.load(seed)
+        fingerprint = data.fingerprint()
+    if settings.evaluation.importance and is_sparse(data.X):
+        raise InputError("permutation importance needs dense data; set evaluation.importance=false")
+    with timed(metrics, "split"):
+        split_name, split = _split_for(settings, data)
+        fold, folds = split.hold_out(data, seed), split.folds(data, seed)
+
+    share, out_of_fold = 1 / (1 + len(folds)), []
+    for train, test in folds:
+        trained, _ = _fit_rows(settings, data, train, team.part(share), {})
+        out_of_fold.append(evaluate.answer(trained.model, data, test, team))
+    data = data.knowing_only(fold.train)
+    trained, found = _fit_rows(settings, data, fold.train, team.part(share), metrics)
+
+    scores = np.array([np.mean(part.true == part.predicted) for part in out_of_fold])
+    if found:
+        scores = found.scores[found.best_index]
+    if scores.size:
+        metrics |= {"validation_score": scores.mean(), "validation_score_std": scores.std()}
+    answers = evaluate.pooled(out_of_fold) if out_of_fold else None
+    return Outcome(
+        data, fingerprint, split_name, fold, trained, found, test=answers, metrics=metrics
+    )
+
+
+def _split_for(settings: Settings, data: Dataset) -> tuple[str, Split]:
+    """Test rows of the data's own, or a group column, imply the split that respects them."""
+    name, split, job = settings.job.choices["split"], settings.split, settings.job
+    is_default = type(split) is Stratified and "split" not in job.overrides
+    if data.own_test and is_default:
+        return "given", Given()
+    if job.config["data"].get("test_path") and not isinstance(split, Given):
+        raise InputError(
+            f"data.test_path is the test set, so split={name} does not apply; remove one"
+        )
+    if data.groups is not None and is_default:
+        return "group", Group(job.config["split"]["test_size"])
+    if data.groups is not None and name in ("stratified", "random", "head"):
+        raise InputError(f"split={name} would put a group on both sides; use split=group or kfold")
+    return name, split
+
+
+def _fit_rows(
+    settings: Settings, data: Dataset, rows: Array, team: Team, metrics: dict[str, float]
+) -> tuple[Fit, Search | None]:
+    """Everything that learns happens here, and sees only these rows."""
+    recipe, examples, found = settings.recipe, data.examples(rows), None
+    if tuning := settings.tuning:
+        with timed(metrics, "search"), _cluster(tuning.scheduler):
+            axes = make_grid(recipe, examples, tuning.axes)
+            folds, most = _inner_folds(tuning, examples, recipe.seed), team.part(0.95)
+            found = search(recipe, examples, axes, folds, most, tuning.scorer, tuning.halving)
+        recipe, team = at_point(recipe, found.best), team.part(0.05)
+    with timed(metrics, "fit"):
+        result = fit(recipe, examples, team)
+    return replace(result, model=replace(result.model, schema=data.schema)), found
+
+
+def _inner_folds(tuning: Tuning, data: Examples, seed: int) -> list[Fold]:
+    if isinstance(tuning.cv, int):
+        return stratified_folds(data.labels, tuning.cv, seed, data.groups)
+    try:
+        return [Fold(*pair) for pair in tuning.cv.split(data.X, data.labels, data.groups)]
+    except ValueError as error:
+        raise InputError(f"tune.cv cannot split these rows ({error}); choose another") from error
+
+
+@contextmanager
+def _cluster(scheduler: str | None) -> Iterator[None]:
+    with ExitStack() as stack:
+        if scheduler:
+            from joblib import parallel_config
+
+            try:
+                from distributed import Client
+
+                stack.enter_context(Client(scheduler, timeout=10))
+            except (ImportError, OSError) as error:
+                remedy = "start the scheduler, and install svmlab's dask extra"
+                raise InputError(f"the Dask cluster cannot be used ({error}); {remedy}") from error
+            stack.enter_context(parallel_config("dask"))
+        yield
