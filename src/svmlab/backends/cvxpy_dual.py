@@ -6,6 +6,7 @@ It is slow and plain on purpose: the other solvers are tested against it.
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from threading import Lock
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from svmlab.errors import InputError
 from svmlab.problem import NOT_SEPARABLE, Problem, Solution, Status, certify, free_intercept
 from svmlab.team import Team
 
+_ONE_AT_A_TIME = Lock()  # warning filters are global, so threads must not interleave here
 _INDEFINITE = 1e-3  # the most negative eigenvalue that is tolerated, relative to the largest
 
 
@@ -45,7 +47,8 @@ class CvxpyDual(Backend):
         balance = [cp.sum(B, axis=1) == 0] if problem.intercept == "free" else []
         program = cp.Problem(objective, box + within_rows + balance)
         # An inaccurate result shows in the duality gap, and a failure in having no value.
-        with warnings.catch_warnings(action="ignore"), suppress(cp.SolverError):
+        with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), suppress(cp.SolverError):
+            team.check()
             program.solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-10)
         if B.value is None:
             failure = "cvxpy could not solve this problem; scale the features, or use backend=smo"

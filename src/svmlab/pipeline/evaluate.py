@@ -63,11 +63,11 @@ def measure(outcome: Outcome, team: Team) -> dict[str, float]:
     for name, answers in (("train", outcome.train), ("test", test)):
         if answers is not None:
             table = per_class(answers, data)
-            metrics[f"{name}_accuracy"] = np.mean(answers.true == answers.predicted)
+            metrics[f"{name}_accuracy"] = float(np.mean(answers.true == answers.predicted))
             metrics[f"{name}_balanced_accuracy"] = table["recall"][table["rows"] > 0].mean()
             metrics[f"{name}_macro_f1"] = table["f1"].mean()
     if test is not None:
-        metrics["test_correct"] = np.sum(test.true == test.predicted)
+        metrics["test_correct"] = int(np.sum(test.true == test.predicted))
         metrics |= _by_class(table) if len(table) <= _MOST_CLASSES_AS_METRICS else {}
         if test.probabilities is not None:
             everything = np.arange(len(data.classes))
@@ -76,8 +76,8 @@ def measure(outcome: Outcome, team: Team) -> dict[str, float]:
         metrics["test_repeated_rows"] = data.repeated_rows(*outcome.fold)
         if isinstance(fit.recipe.strategy, OneVsRest) and len(fit.model.classes) > 2:
             claims = (fit.model.scores(data.X[outcome.fold.test], team) > 0).sum(axis=1)
-            metrics["test_claimed_by_several"] = np.sum(claims > 1)
-            metrics["test_claimed_by_none"] = np.sum(claims == 0)
+            metrics["test_claimed_by_several"] = int(np.sum(claims > 1))
+            metrics["test_claimed_by_none"] = int(np.sum(claims == 0))
     return {name: float(value) for name, value in metrics.items()}
 
 
