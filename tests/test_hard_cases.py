@@ -260,3 +260,9 @@ def test_memory_stays_within_the_budget_on_any_number_of_threads(threads):
         peak_megabytes(lambda: SVC(cache_size=20, n_jobs=threads).fit(X, y).predict(X))
         < 20 + 35 + 2 * threads
     )
+
+
+def test_a_very_long_fit_says_early_that_lowrank_exists(caplog):
+    with pytest.warns(ConvergenceWarning):
+        SVC(n_jobs=1, max_iter=0).fit(*blobs(500_000, classes=2))
+    assert "backend=lowrank" in caplog.text

@@ -31,7 +31,8 @@ def _set_threads(counts: list[int]) -> None:
         library.set_num_threads(count)
     # threadpoolctl ignores other threads until this one ends a limit, and the fit that ends last
     # may be on another. An empty limit hands control back.
-    _blas().limit().restore_original_limits()
+    with _blas().limit():
+        pass
 
 
 @cache

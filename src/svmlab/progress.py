@@ -34,4 +34,4 @@ def progress_bar(title: str, shown: bool | None = None) -> Iterator[Listener | N
 def _bar(title: str) -> Any:
     from tqdm import tqdm
 
-    return tqdm(desc=title, total=1, leave=False, bar_format="{l_bar}{bar}| {elapsed}")
+    return tqdm(desc=title, total=1, leave=False, miniters=0, bar_format="{l_bar}{bar}| {elapsed}")

@@ -84,12 +84,13 @@ class Team:
 
     def report(self, fraction: float) -> None:
         """Say how much of this task is done."""
-        if self._crew.listener and fraction > self._reported:
-            gain, self._reported = fraction - self._reported, fraction
+        if self._crew.listener:
+            gain = max(0.0, fraction - self._reported)  # even with none, the clock must tick
+            self._reported += gain
             if self._parent:
                 self._parent.report(self._parent._reported + gain * self._weight)
             else:
-                self._crew.listener(min(fraction, 1.0))
+                self._crew.listener(min(self._reported, 1.0))
 
     def part(self, fraction: float, rivals: int = 1) -> "Team":
         """A team for a sub-task that is this fraction of the work."""

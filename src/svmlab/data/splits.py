@@ -114,7 +114,8 @@ def stratified_folds(labels: Array, count: int, seed: int, groups: Any = None) -
     kind = StratifiedKFold if groups is None else StratifiedGroupKFold
     most = np.bincount(labels).max() if groups is None else len(np.unique(groups))
     if count > most:
-        raise InputError(f"these rows allow at most {most} folds, not {count}; use fewer")
+        remedy = f"use at most {most}" if most > 1 else "give each class more rows"
+        raise InputError(f"there are too few rows or groups for {count} folds; {remedy}")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # rare classes get a note that names them instead
         pairs = kind(count, shuffle=True, random_state=seed).split(labels, labels, groups)

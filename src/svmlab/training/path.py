@@ -22,7 +22,7 @@ from svmlab.training.result import Fit
 
 CALIBRATION_FOLDS = 5
 _MOST_HELD_OUT_SCORES = 2**24
-_LONG_NANOSECONDS = 120e9
+_LONG_NANOSECONDS = 30e9
 
 
 def fit(recipe: Recipe, data: Examples, team: Team) -> Fit:

@@ -23,6 +23,7 @@ class Descent(ABC):
     seed: int
     steps: int = 0
     rounds: int = 0
+    widest: float = 0.0
     gaps: list[float] = field(default_factory=list)
 
     @abstractmethod
@@ -43,6 +44,7 @@ class Descent(ABC):
 
     def begin_round(self) -> None:
         self.team.check()
+        self.team.report(0)
         self.rounds += 1
 
     def absorb(self, matrix: KernelMatrix, state: Array, rows: Array, part: Array) -> int:
@@ -55,5 +57,6 @@ class Descent(ABC):
     def record(self, gap: float) -> None:
         """Note the whole problem's gap. Progress is the share of its digits that is gone."""
         self.gaps.append(max(gap, 0.0))
-        if self.gaps[0] > gap > self.tol:
-            self.team.report(math.log(self.gaps[0] / gap) / math.log(self.gaps[0] / self.tol))
+        self.widest = max(self.widest, gap)
+        if gap > self.tol:
+            self.team.report(math.log(self.widest / gap) / math.log(self.widest / self.tol))
