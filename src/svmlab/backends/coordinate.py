@@ -18,7 +18,7 @@ from svmlab.kernels.points import FormulaPoints, Points
 from svmlab.problem import Problem
 from svmlab.team import Team
 
-_ROUND_GAIN = 0.1
+_ROUND_GAIN = 0.2
 _NANOSECONDS_BETWEEN_CHECKS = 2e8
 
 

@@ -21,8 +21,9 @@ def align(table: Table, schema: Schema, width: int) -> Table:
     wanted = list(schema.names) or [str(at) for at in range(width)]
     if table.named and schema.named and schema.names:
         by_folded = {fold(name): name for name in (*wanted, schema.label) if name}
-        names = [n if n in wanted else by_folded.get(fold(n), n) for n in present]
-        if missing := [name for name in wanted if name not in set(names)]:
+        exact = set(wanted)
+        names = [name if name in exact else by_folded.get(fold(name), name) for name in present]
+        if missing := sorted(exact.difference(names)):
             raise InputError(f"column {listing(missing)} is missing; the model needs it, so add it")
         if len(set(names)) < len(names):
             raise InputError("two columns have the same name; rename or remove one of them")
@@ -36,7 +37,8 @@ def _names_by_position(table: Table, schema: Schema, wanted: list[str]) -> list[
     """Without names, the count of columns tells whether the label and any ids are among them."""
     present = [name for name in table.frame.columns if name != table.label]
     unlabelled = [name for name in schema.layout if name != schema.label]
-    labelled = [name for name in schema.layout if name in {*wanted, schema.label}]
+    used = {*wanted, schema.label}
+    labelled = [name for name in schema.layout if name in used]
     for layout in (wanted, unlabelled, *([] if table.label else [schema.layout, labelled])):
         if len(layout) == len(present):
             renamed = dict(zip(present, layout, strict=True))

@@ -82,35 +82,38 @@ def _by_layout(dense: Any, sparse: Any, options: Any) -> Callable[..., Any]:
 
 
 def _dense_dot(A: Array, row: int, vectors: Array, which: int) -> float:
-    total = 0.0
+    total = vectors.dtype.type(0)
     for column in range(A.shape[1]):
         total += A[row, column] * vectors[which, column]
     return total
 
 
 def _sparse_dot(A: SparseRows, row: int, vectors: Array, which: int) -> float:
-    total = 0.0
+    total = vectors.dtype.type(0)
     for at in range(np.uint64(A.starts[row]), np.uint64(A.starts[row + 1])):
         total += A.values[at] * vectors[which, A.columns[at]]
     return total
 
 
 def _dense_add(A: Array, row: int, factor: float, vectors: Array, which: int) -> None:
+    scale = vectors.dtype.type(factor)
     for column in range(A.shape[1]):
-        vectors[which, column] += factor * A[row, column]
+        vectors[which, column] += scale * A[row, column]
 
 
 def _sparse_add(A: SparseRows, row: int, factor: float, vectors: Array, which: int) -> None:
+    scale = vectors.dtype.type(factor)
     for at in range(np.uint64(A.starts[row]), np.uint64(A.starts[row + 1])):
-        vectors[which, A.columns[at]] += factor * A.values[at]
+        vectors[which, A.columns[at]] += scale * A.values[at]
 
 
 def _dense_vectors(A: Array, count: int) -> Array:
-    return np.zeros((count, A.shape[1]))
+    return np.zeros((count, A.shape[1]), A.dtype)
 
 
 def _sparse_vectors(A: SparseRows, count: int) -> Array:
-    return np.zeros((A.width, count)).T  # a column's values lie together, as a row visits them
+    # A column's values lie together, as a row visits them.
+    return np.zeros((A.width, count), A.values.dtype).T
 
 
 def _dense_distance(A: Array, i: int, B: Array, j: int) -> float:

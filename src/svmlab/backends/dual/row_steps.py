@@ -16,14 +16,26 @@ _TARGET = 4  # a fifth line of the one-row scratch, for the result
 
 
 @step
-def _slopes(value: float, slope: float, lower: float, upper: float) -> tuple[float, float]:
-    """The gradient as seen by a rise and by a fall; out of reach if the box forbids the move."""
-    return slope if value < upper else -FAR, slope if value > lower else FAR
+def _widened(row: Array, c: int, top: float, bottom: float) -> tuple[float, float]:
+    """The steepest gradient that a rise could follow, and a fall, now with entry `c` as well."""
+    value, slope = row[COEFFICIENTS, c], row[GRADIENT, c]
+    top = max(top, slope if value < row[UPPER, c] else -FAR)
+    return top, min(bottom, slope if value > row[LOWER, c] else FAR)
 
 
 @step
 def _clipped_step(value: float, slope: float, lower: float, upper: float, bend: float) -> float:
     return min(max(value + slope / bend, lower), upper)
+
+
+@step
+def _solve_row(row: Array, count: int, bend: float, top: float, bottom: float) -> None:
+    """Write the best values of a row's first `count` coefficients to its target line."""
+    value, lower, upper = row[COEFFICIENTS, 0], row[LOWER, 0], row[UPPER, 0]
+    if row.shape[1] == 1:
+        row[_TARGET, 0] = _clipped_step(value, row[GRADIENT, 0], lower, upper, bend)
+    else:
+        _project(row, count, bend, top, bottom)
 
 
 @step
@@ -79,17 +91,12 @@ def row_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrink
             for c in range(outputs):
                 for line in range(4):
                     row[line, c] = state[line, c, t]
-                rise, fall = _slopes(row[0, c], row[1, c], row[2, c], row[3, c])
-                top, bottom = max(top, rise), min(bottom, fall)
+                top, bottom = _widened(row, c, top, bottom)
             violation = max(top, -bottom) if outputs == 1 else top - bottom
             worst, near = max(worst, violation), near + (violation >= -gap / 4)
             if violation < max(goal / 2, gap / 8):
                 continue
-            bend = max(K[t, t], 1e-12)
-            if outputs == 1:
-                row[_TARGET, 0] = _clipped_step(row[0, 0], row[1, 0], row[2, 0], row[3, 0], bend)
-            else:
-                _project(row, outputs, bend, top, bottom)
+            _solve_row(row, outputs, max(K[t, t], 1e-12), top, bottom)
             for c in range(outputs):
                 change = row[_TARGET, c] - row[COEFFICIENTS, c]
                 if change:
@@ -116,20 +123,21 @@ def feature_steps(
 ) -> int:
     """Sweep rows of features, tracking the change in the weights instead of in the gradient.
 
-    A coefficient that is pinned to a bound by more than the last sweep's worst violation is not
-    visited again. The state's gradient is left as it was.
+    A coefficient that is pinned to a bound by more than a share of the last sweep's worst violation
+    is not visited again. The state's gradient is left as it was.
     """
     outputs, count = state.shape[1], state.shape[2]
     weights, bias = zero_vectors(A, outputs), np.zeros(outputs)
-    by_row = np.empty((count, outputs, 4))  # one cache line a visit, since visits are at random
-    live, classes = np.full(count, outputs), np.empty((count, outputs), np.int32)
-    for t in range(count):
+    by_row = np.empty((count, outputs, 4))  # a row's values together, since visits are at random
+    live, classes = np.full(count, outputs), np.empty((count, outputs), np.int16)
+    for first in range(0, count, 64):
         for c in range(outputs):
-            classes[t, c] = c
-            for line in range(4):
-                by_row[t, c, line] = state[line, c, t]
+            for t in range(first, min(first + 64, count)):
+                classes[t, c] = c
+                for line in range(4):
+                    by_row[t, c, line] = state[line, c, t]
     row, order = np.empty((5, outputs)), np.arange(count)
-    active, steps, pinned = count, 0, gap
+    active, steps, pinned = count, 0, gap / 4
     while steps < most and active:
         _shuffle(order, active, seed + steps)
         worst, kept = 0.0, 0
@@ -137,40 +145,27 @@ def feature_steps(
             top, bottom = -FAR, FAR
             for k in range(live[t]):
                 c = classes[t, k]
-                value, lower, upper = by_row[t, c, 0], by_row[t, c, LOWER], by_row[t, c, UPPER]
-                slope = by_row[t, c, GRADIENT] - dot_row(A, t, weights, c) - bias[c]
-                row[0, k], row[GRADIENT, k], row[LOWER, k], row[UPPER, k] = (
-                    value,
-                    slope,
-                    lower,
-                    upper,
-                )
-                rise, fall = _slopes(value, slope, lower, upper)
-                top, bottom = max(top, rise), min(bottom, fall)
+                for line in range(4):
+                    row[line, k] = by_row[t, c, line]
+                row[GRADIENT, k] -= dot_row(A, t, weights, c) + bias[c]
+                top, bottom = _widened(row, k, top, bottom)
             violation = max(top, -bottom) if outputs == 1 else top - bottom
             if violation < -pinned:
                 continue
             order[kept], kept, worst = t, kept + 1, max(worst, violation)
-            if outputs > 1:
-                live[t] = _drop_pinned(
-                    row, classes[t], live[t], top + pinned / 16, bottom - pinned / 16
-                )
+            if live[t] > 2:
+                above, below = top + pinned / 4, bottom - pinned / 4
+                live[t] = _drop_pinned(row, classes[t], live[t], above, below)
             if violation < goal / 100:
                 continue
-            if outputs == 1:
-                row[_TARGET, 0] = _clipped_step(
-                    row[0, 0], row[1, 0], row[2, 0], row[3, 0], bends[t]
-                )
-            else:
-                _project(row, live[t], bends[t], top, bottom)
+            _solve_row(row, live[t], bends[t], top, bottom)
             for k in range(live[t]):
-                change = row[_TARGET, k] - row[COEFFICIENTS, k]
+                c, change = classes[t, k], row[_TARGET, k] - row[COEFFICIENTS, k]
                 if change:
-                    c = classes[t, k]
                     by_row[t, c, COEFFICIENTS] = row[_TARGET, k]
                     add_row(A, t, change, weights, c)
                     bias[c] += offset * change
-        steps, active, pinned = steps + active, kept, worst / 4
+        steps, active, pinned = steps + active, kept, worst / 16
         if worst < goal:
             break
     for t in range(count):
@@ -184,7 +179,7 @@ def _drop_pinned(row: Array, classes: Array, count: int, above: float, below: fl
     """Forget the classes whose gradient lies outside what any other could trade with."""
     kept = 0
     for k in range(count):
-        if count <= 2 or below <= row[GRADIENT, k] <= above:
+        if below <= row[GRADIENT, k] <= above:
             classes[kept] = classes[k]
             for line in range(4):
                 row[line, kept] = row[line, k]
