@@ -99,6 +99,7 @@ class Decomposition(Descent):
         assert isinstance(block, Stored)
         most = min(self.steps_left, max(1, _WORK_BETWEEN_CHECKS // (state[0].size + 200)))
         take = pair_steps if self.geometry == PAIRS else row_steps
-        steps = take(block.values, state, gap, 0.95 * goal, most, shrink_at * 9 // 10)
+        K, diagonal = block.values, block.diagonal()
+        steps = take(K, diagonal, state, gap, 0.95 * goal, most, shrink_at * 9 // 10)
         self.steps += steps
         return steps

@@ -11,7 +11,7 @@ from svmlab.kernels import Gaussian, Linear
 from svmlab.kernels.matrix import Stored
 from svmlab.multiclass import CrammerSinger, OneVsOne
 from svmlab.team import Team, assemble
-from svmlab.training import Examples, Recipe, fit
+from svmlab.training import Examples, Recipe, fit_path
 
 
 def compile_ahead(options: Namespace) -> None:
@@ -27,8 +27,9 @@ def compile_ahead(options: Namespace) -> None:
         (X, X * (X > 1), sparse.csr_array(X)), methods, (OneVsOne(), CrammerSinger())
     ):
         with assemble(memory_mb=0.2) as team:  # so little that even these rows need working sets
-            model = fit(Recipe(kernel, backend, strategy, C=0.1), Examples.of(rows, y), team).model
-            model.predict(rows, team)
+            recipe, data = Recipe(kernel, backend, strategy), Examples.of(rows, y)
+            for result in fit_path(recipe, [0.05, 0.1], data, team):
+                result.model.predict(rows, team)
     for dtype in (np.float32, np.float64):  # shrinking, which these fits may not happen to reach
         block, rows = Stored(np.zeros((2, 32), dtype), []), np.arange(2)
         block.take(rows, Team.alone()).times(rows, np.ones((1, 2)), Team.alone())

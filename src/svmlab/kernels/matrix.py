@@ -43,6 +43,15 @@ class Stored(KernelMatrix):
 
     def __init__(self, values: Array, evaluations: list[int]) -> None:
         self.values, self.evaluations = values, evaluations
+        self._diagonal: Array | None = None
+
+    def diagonal(self) -> Array:
+        """Padded like a row. It comes from the rounded values, or steps would oscillate."""
+        if self._diagonal is None:
+            padded = np.zeros_like(self.values[0])
+            padded[: len(self)] = self.values.diagonal()
+            self._diagonal = padded
+        return self._diagonal
 
     @staticmethod
     def empty(count: int, dtype: Any, evaluations: list[int]) -> "Stored":

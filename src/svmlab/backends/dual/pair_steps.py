@@ -16,20 +16,22 @@ _ROW_BITS = 2047  # covers kernels.matrix.LARGEST_BLOCK
 
 
 @compiled
-def pair_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrink_at: int) -> int:
+def pair_steps(
+    K: Array, diagonal: Array, state: Array, gap: float, goal: float, most: int, shrink_at: int
+) -> int:
     """Step until the gap is under `goal`, or only `shrink_at` rows are unsettled."""
     count, width, real = K.shape[0], K.shape[1], K.dtype.type
     a, lower, upper = state[COEFFICIENTS, 0], state[LOWER, 0], state[UPPER, 0]
     zero, two, far = real(0), real(2), real(FAR)
-    g, diagonal = np.zeros(width, K.dtype), np.zeros(width, K.dtype)
+    g = np.zeros(width, K.dtype)
     no_rise, no_fall = np.full(width, far), np.full(width, far)
     change, top, size = np.empty((1, count)), -FAR, 1e-25
     for t in range(count):
         top = max(top, state[GRADIENT, 0, t] if a[t] < upper[t] else -FAR)
     for t in range(count):
-        g[t], diagonal[t], change[0, t] = state[GRADIENT, 0, t] - top, K[t, t], a[t]
+        g[t], change[0, t] = state[GRADIENT, 0, t] - top, a[t]
         no_rise[t], no_fall[t] = far * (a[t] >= upper[t]), far * (a[t] <= lower[t])
-        size = max(size, abs(K[t, t]), abs(K[0, t]))
+        size = max(size, abs(diagonal[t]), abs(K[0, t]))
     unit, flat = real(1 / size), real(1e-12)
 
     i, j, steps, move, floor = 0, 0, 0, zero, real(-2 * gap)

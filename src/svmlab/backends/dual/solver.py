@@ -9,7 +9,7 @@ from svmlab.backends.base import Backend
 from svmlab.backends.dual.descent import Descent
 from svmlab.backends.dual.margin import minimise
 from svmlab.backends.dual.multipliers import with_free_intercept
-from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, LOWER, PAIRS, UPPER
+from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, LOWER, PAIRS, UPPER, carry_over
 from svmlab.errors import InputError, check_count, check_number
 from svmlab.problem import NOT_SEPARABLE, Problem, Solution, Status, free_intercept
 from svmlab.team import Team
@@ -73,14 +73,6 @@ def _starting_point(problem: Problem, start: Solution | None) -> tuple[Array, Ar
     if start is None or start.coefficients is None or start.costs is None:
         state[COEFFICIENTS], state[GRADIENT] = 0, problem.targets
         return state, intercept
-    # Scaling with C keeps bounded coefficients bounded. That helps only while they dominate.
-    B, products = start.coefficients, start.scores - start.intercept[:, None]
-    ratio = problem.costs[0] / start.costs[0]
-    bounded = np.abs(B) == start.costs
-    if 2 * np.count_nonzero(bounded) <= np.count_nonzero(B) or problem.hard_margin:
-        state[COEFFICIENTS], ratio = B, 1.0
-    else:
-        state[COEFFICIENTS] = np.where(bounded, np.sign(B) * problem.costs, ratio * B)
-        np.clip(state[COEFFICIENTS], state[LOWER], state[UPPER], out=state[COEFFICIENTS])
-    state[GRADIENT] = problem.targets - ratio * products
-    return state, intercept + start.intercept
+    products = start.scores - start.intercept[:, None]
+    carry_over(state, problem.targets, problem.costs, start.coefficients, products, start.costs)
+    return state, start.intercept.copy()

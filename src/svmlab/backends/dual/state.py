@@ -85,3 +85,27 @@ def put_back(state: Array, rows: Array, part: Array) -> tuple[Array, Array]:
             state[COEFFICIENTS, output, row] = part[COEFFICIENTS, output, i]
         moved[k] = row
     return moved[:count], change
+
+
+@compiled
+def carry_over(
+    state: Array, targets: Array, costs: Array, B: Array, products: Array, old_costs: Array
+) -> None:
+    """Start from the solution B for a smaller C, whose BK is `products`.
+
+    Scaling with C keeps bounded coefficients bounded. That helps only while they dominate.
+    """
+    bounded = nonzero = 0
+    for output in range(len(B)):
+        for t in range(costs.size):
+            bounded += abs(B[output, t]) == old_costs[t]
+            nonzero += B[output, t] != 0
+    ratio = costs[0] / old_costs[0] if 2 * bounded > nonzero else 1.0
+    for output in range(len(B)):
+        for t in range(costs.size):
+            value = ratio * B[output, t]
+            if ratio > 1 and abs(B[output, t]) == old_costs[t]:
+                value = np.copysign(costs[t], value)  # exactly on the bound, whatever the rounding
+            value = min(max(value, state[LOWER, output, t]), state[UPPER, output, t])
+            state[COEFFICIENTS, output, t] = value
+            state[GRADIENT, output, t] = targets[output, t] - ratio * products[output, t]
