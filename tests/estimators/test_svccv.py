@@ -99,7 +99,7 @@ def test_halving_finds_as_good_a_point_on_fewer_rows():
     assert halved.best_score_ > full.best_score_ - 0.005
 
 
-def test_one_search_spreads_over_a_dask_cluster():
+def test_one_search_spreads_over_a_dask_cluster(svmlab):
     from distributed import Client, LocalCluster
 
     options = {
@@ -119,7 +119,11 @@ def test_one_search_spreads_over_a_dask_cluster():
         with parallel_config("dask"):
             spread = tuned().fit(X, y)
         executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        command = svmlab(f"tune data=iris tune.C=[1,10] tune.scheduler={cluster.scheduler_address}")
+        later = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert min(executed.values()) > 0
+    assert command.status == 0, command.err
+    assert sum(later.values()) > sum(executed.values())
     assert spread.cv_results_["mean_test_score"] == pytest.approx(
         tuned().fit(X, y).cv_results_["mean_test_score"]
     )

@@ -20,7 +20,7 @@ from svmlab.training.examples import Examples
 from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
 
-_WORTH_A_THREAD = 3e4  # nanoseconds; smaller problems only make threads queue for the GIL
+_WORTH_A_THREAD = 1e5  # nanoseconds; smaller problems only make threads queue for the GIL
 _LARGEST_WEIGHTS = 2**26  # features x outputs; past it, sparse support vectors are smaller
 
 
