@@ -61,6 +61,12 @@ class Predictor:
         """Write .npz, .onnx or LIBSVM's .model."""
         return write_model(self.model, Path(path))
 
+    def probability_table(self, chances: Array) -> pd.DataFrame:
+        """Each row's most probable class, and then a column for each class."""
+        table = pd.DataFrame(chances, columns=[f"probability_{name}" for name in self.classes_])
+        table.insert(0, "prediction", self.classes_[chances.argmax(axis=1)])
+        return table
+
     def require_probabilities(self) -> None:
         if self.model.calibration is None:
             raise InputError("this model has no probabilities; train it with probability=true")
@@ -106,9 +112,7 @@ class Predictor:
 
 
 def _as_table(rows: Any) -> Table:
-    if hasattr(rows, "tocsr"):
-        return Table.of(rows)
-    if isinstance(rows, np.ndarray):
+    if hasattr(rows, "tocsr") or isinstance(rows, np.ndarray):
         return Table.of(rows)
     frame = pd.DataFrame(rows).reset_index(drop=True)
     names = [str(name).strip() for name in frame.columns]

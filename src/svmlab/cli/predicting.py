@@ -78,9 +78,7 @@ def _answers(
     X, labels = predictor.read(table, tally)
     model = predictor.model
     if options.probabilities:
-        chances = model.probabilities(X)
-        answers = pd.DataFrame(chances, columns=[f"probability_{name}" for name in model.classes])
-        answers.insert(0, "prediction", model.classes[chances.argmax(axis=1)])
+        answers = predictor.probability_table(model.probabilities(X))
     else:
         answers = pd.DataFrame({"prediction": model.predict(X)})
     if options.id:

@@ -7,7 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import yaml
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model as MlflowModel
@@ -77,12 +76,9 @@ class _Pyfunc:
         try:
             if not (params or {}).get("probabilities"):
                 return self.predictor.predict(rows)
-            chances, classes = self.predictor.predict_proba(rows), self.predictor.classes_
+            return self.predictor.probability_table(self.predictor.predict_proba(rows))
         except ValueError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        frame = pd.DataFrame(chances, columns=[f"probability_{name}" for name in classes])
-        frame.insert(0, "prediction", classes[chances.argmax(axis=1)])
-        return frame
 
 
 def _load_pyfunc(path: str) -> _Pyfunc:
