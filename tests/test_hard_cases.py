@@ -252,6 +252,7 @@ def test_sparse_input_is_never_made_dense(kernel):
     assert peak_megabytes(lambda: SVC(kernel=kernel).fit(X, y).predict(X)) < 300
 
 
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("threads", [1, 16])
 def test_memory_stays_within_the_budget_on_any_number_of_threads(threads):
     X, y = blobs(9000, features=100, spread=12)  # a kernel of 324 MB; rows and copies take 35

@@ -17,7 +17,8 @@ def is_sparse(X: Matrix) -> bool:
 def as_matrix(X: Matrix) -> Matrix:
     """The one layout the core works on. Copies only if needed, and never alters its input."""
     if not is_sparse(X):
-        return np.require(X, np.float64, ["C", "W", "E"])
+        X = np.ascontiguousarray(X, np.float64)
+        return X if X.flags.writeable else X.copy()
     X = X.tocsr().astype(np.float64, copy=False)
     if not X.has_canonical_format:
         X = X.copy()

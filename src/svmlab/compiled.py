@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -15,6 +16,9 @@ IN_ORDER: Any = {"nogil": True, "error_model": "numpy", "fastmath": _VECTORISING
 REORDERED: Any = IN_ORDER | {"fastmath": _VECTORISING | {"reassoc"}}
 _EXTERNAL: Any = {"cache": True, "no_cfunc_wrapper": True}
 _INTERNAL: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+
+ZERO = cast(int, np.int64(0))
+"""For calls between compiled functions: given a literal 0, Numba compiles the callee again."""
 
 
 def compiled(function: Function) -> Function:

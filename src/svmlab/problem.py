@@ -13,6 +13,8 @@ within a box, where c is C times the row's weight:
 
 A free intercept adds that each output sums to 0. A penalised one replaces K by K + 1. Scores are
 BK + b. This is the dual of minimising |W|^2 / 2 + the sum of c times each row's loss.
+
+If K is a `Bundle`, the rows belong to several independent binary problems, each with its own b.
 """
 
 from dataclasses import dataclass, field
@@ -22,6 +24,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from svmlab.arrays import Array
+from svmlab.compiled import compiled
 from svmlab.kernels.gram import Gram
 
 Loss = Literal["hinge", "weston_watkins", "crammer_singer"]
@@ -62,12 +65,19 @@ class Problem:
         return np.maximum(0, 1 - self.margins(scores))
 
 
-def free_intercept(coefficients: Array, gradient: Array, lower: Array, upper: Array) -> float:
-    """A binary problem's b: the mean over free support vectors, or mid-way in what is feasible."""
-    can_rise, can_fall = coefficients < upper, coefficients > lower
-    if (free := gradient[can_rise & can_fall]).size:
-        return float(free.sum() / free.size)
-    return float(gradient[can_rise].max() + gradient[can_fall].min()) / 2
+@compiled
+def free_intercepts(B: Array, gradient: Array, lower: Array, upper: Array, starts: Array) -> Array:
+    """Each problem's b: the mean over free support vectors, or mid-way in what is feasible."""
+    intercepts = np.empty(starts.size - 1)
+    for at in range(intercepts.size):
+        total, free, least, most = 0.0, 0, -np.inf, np.inf
+        for t in range(np.uint64(starts[at]), np.uint64(starts[at + 1])):
+            can_rise, can_fall, slope = B[0, t] < upper[0, t], B[0, t] > lower[0, t], gradient[0, t]
+            total, free = total + slope * (can_rise & can_fall), free + (can_rise & can_fall)
+            least = max(least, slope if can_rise else -np.inf)
+            most = min(most, slope if can_fall else np.inf)
+        intercepts[at] = total / free if free else (least + most) / 2
+    return intercepts
 
 
 class Status(Enum):
@@ -81,7 +91,8 @@ class Solution:
     """What a backend returns: `coefficients` if it solves the dual, else `weights`."""
 
     status: Status
-    iterations: int
+    iterations: int | Array
+    """For a bundle, those of each problem."""
     scores: Array
     """Outputs by training rows."""
     intercept: Array
@@ -91,6 +102,10 @@ class Solution:
     history: dict[str, list[float]] = field(default_factory=dict)
     costs: Array | None = None
     """The costs that it was solved for, from which a warm start scales."""
+    unsure: Array | None = None
+    """The problems, by number, that a larger C might change."""
+    failures: int = 1
+    """Unless the status is `CONVERGED`, how many problems did not converge."""
 
 
 class Certificate(NamedTuple):
@@ -111,10 +126,11 @@ def certify(problem: Problem, solution: Solution) -> Certificate:
         penalty = (squares.sum() + penalised * (solution.intercept**2).sum()) / 2
     else:
         B = solution.coefficients
-        squares = np.einsum("ij,ij->i", B, solution.scores - solution.intercept[:, None])
+        sums = problem.gram.totals(B)
+        squares = problem.gram.totals(B * solution.scores) - sums * solution.intercept
         penalty = squares.sum() / 2
         dual = np.vdot(problem.targets, B) - penalty
-        squares = squares - penalised * B.sum(axis=1) ** 2
+        squares = squares - sums**2 if penalised else squares
     if problem.hard_margin:  # scaling up until every margin is 1 gives a feasible point
         worst = problem.margins(solution.scores).min()
         primal = penalty / worst**2 if worst > 0 else np.inf

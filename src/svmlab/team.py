@@ -77,6 +77,15 @@ class Team:
         """Bytes of kernel values that this task may hold."""
         return self._crew.memory // self._rivals
 
+    @property
+    def least_memory(self) -> int:
+        """The same if every thread had a task."""
+        return self._crew.memory // self.threads
+
+    @property
+    def is_watched(self) -> bool:
+        return self._crew.listener is not None
+
     def check(self) -> None:
         """Stop here if the fit was interrupted or another task failed."""
         if self._crew.cancelled:

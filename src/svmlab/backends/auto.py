@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from svmlab.backends.base import Backend, Task
 from svmlab.backends.coordinate import Coordinate
 from svmlab.backends.smo import Smo
-from svmlab.kernels.matrix import LARGEST_BLOCK
+from svmlab.kernels.blocks import LARGEST_BLOCK
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ class Backend:
     losses: ClassVar[tuple[Loss, ...]] = ("hinge", "weston_watkins", "crammer_singer")
     intercepts: ClassVar[tuple[str, ...]] = INTERCEPTS
     hard_margin: ClassVar[bool] = False
+    takes_bundles: ClassVar[bool] = False
+    """Whether a problem may be several small binary ones, end to end. See `kernels.bundle`."""
     most_coefficients: ClassVar[int | None] = None
     """The largest problem that it takes, in rows times outputs."""
     advice: ClassVar[str] = "scale the features, or lower C"

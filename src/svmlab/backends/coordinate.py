@@ -12,7 +12,7 @@ from svmlab.arrays import Array
 from svmlab.backends.dual.descent import Descent
 from svmlab.backends.dual.row_steps import feature_steps
 from svmlab.backends.dual.solver import DualSolver
-from svmlab.backends.dual.state import BOX, JOINT, survey, unsettled_rows
+from svmlab.backends.dual.state import BOX, JOINT, survey, take_rows, unsettled_rows
 from svmlab.kernels.matrix import Factored
 from svmlab.kernels.points import FormulaPoints, Points
 from svmlab.problem import Problem
@@ -50,7 +50,7 @@ class Sweeps(Descent):
             is_small = unsettled < len(matrix) / 2
             rows = unsettled_rows(urgency, 0.0 if is_small else float("inf"))
             points = matrix.points.take(rows) if is_small else matrix.points
-            part, offset = state.take(rows, axis=2), points.formula.offset
+            part, offset = take_rows(state, rows), points.formula.offset
             self.steps += feature_steps(
                 points.rows,
                 (2.0 * points.norms.astype(float) + offset).clip(1e-300),

@@ -13,7 +13,7 @@ import numpy as np
 from svmlab.arrays import Array
 from svmlab.backends.base import Backend, Task
 from svmlab.errors import InputError
-from svmlab.problem import NOT_SEPARABLE, Problem, Solution, Status, certify, free_intercept
+from svmlab.problem import NOT_SEPARABLE, Problem, Solution, Status, certify, free_intercepts
 from svmlab.team import Team
 
 _ONE_AT_A_TIME = Lock()  # warning filters are global, so threads must not interleave here
@@ -57,7 +57,9 @@ class CvxpyDual(Backend):
         coefficients = _snap_to_bounds(np.asarray(B.value), lower, upper, np.abs(Q).max())
         products, intercept = coefficients @ K, np.zeros(len(T))
         if balance and problem.loss == "hinge":
-            intercept[0] = free_intercept(coefficients[0], (T - products)[0], lower[0], upper[0])
+            intercept = free_intercepts(
+                coefficients, T - products, lower, upper, problem.gram.starts
+            )
         elif balance:  # b is the multiplier of the balance, less what centring Q took away
             intercept = balance[0].dual_value - (products - coefficients @ Q).mean(axis=1)
         scores = products + intercept[:, None]

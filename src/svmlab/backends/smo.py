@@ -13,23 +13,21 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.backends.base import Task
+from svmlab.backends.dual.block import GAPS_KEPT, SHRINK_SHARE, SHRUNK_GAIN, descend_block
 from svmlab.backends.dual.descent import Descent
-from svmlab.backends.dual.pair_steps import pair_steps
-from svmlab.backends.dual.row_steps import row_steps
 from svmlab.backends.dual.solver import DualSolver
-from svmlab.backends.dual.state import BOX, JOINT, PAIRS, survey, unsettled_rows
+from svmlab.backends.dual.state import BOX, JOINT, PAIRS, survey, take_rows, unsettled_rows
 from svmlab.backends.dual.working_set import select
+from svmlab.kernels.blocks import LARGEST_BLOCK
 from svmlab.kernels.gram import Gram
-from svmlab.kernels.matrix import LARGEST_BLOCK, KernelMatrix, Stored, block_rows, matrix_of
+from svmlab.kernels.matrix import KernelMatrix, Stored, matrix_of
 from svmlab.kernels.points import Points
 from svmlab.problem import Problem
 from svmlab.team import Team
 
-_SHRINK_SHARE = 0.3
-_SMALLEST_TO_SHRINK = 200
 _FEWEST_FRESH, _MOST_FRESH, _MOST_KEPT = 128, 512, 512
-_WORKING_SET_GAIN, _SHRUNK_GAIN = 0.05, 0.01
-"""How far a sub-problem is solved, relative to its parent's gap."""
+_WORKING_SET_GAIN = 0.05
+"""How far a working set is solved, relative to the gap of all rows."""
 _WORK_BETWEEN_CHECKS = 2**26  # steps x coefficients, a few hundredths of a second
 
 
@@ -37,6 +35,7 @@ _WORK_BETWEEN_CHECKS = 2**26  # steps x coefficients, a few hundredths of a seco
 class Smo(DualSolver):
     name = "smo"
     hard_margin = True
+    takes_bundles = True
 
     def objection(self, task: Task) -> str | None:
         if task.kernel.needs_free_intercept and task.loss != "hinge":
@@ -58,9 +57,8 @@ class Decomposition(Descent):
         return gram.matrix(self.team)
 
     def descend(self, matrix: KernelMatrix, state: Array, goal: float, depth: int = 0) -> float:
-        count = len(matrix)
-        is_block = isinstance(matrix, Stored) and count <= LARGEST_BLOCK
-        shrink_at = int(_SHRINK_SHARE * count) if count >= _SMALLEST_TO_SHRINK else 0
+        if isinstance(matrix, Stored) and len(matrix) <= LARGEST_BLOCK:
+            return self._descend_block(matrix.values, state, goal, depth)
         working_set, fresh, rounds = np.empty(0, np.int64), _FEWEST_FRESH, 0
         while True:
             self.begin_round()
@@ -71,14 +69,11 @@ class Decomposition(Descent):
                 return gap
             rounds += 1
             pays = matrix.gains_from_shrinking or unsettled <= LARGEST_BLOCK
-            if unsettled < shrink_at and (is_block or (rounds > 3 and pays)):
+            if unsettled < SHRINK_SHARE * len(matrix) and rounds > 3 and pays:
                 rows = unsettled_rows(urgency, 0.0)
-                moved = self._solve_rows(matrix, state, rows, max(goal, _SHRUNK_GAIN * gap), depth)
-            elif is_block:
-                moved = self._take_steps(matrix, state, gap, goal, shrink_at)
+                moved = self._solve_rows(matrix, state, rows, max(goal, SHRUNK_GAIN * gap), depth)
             else:
-                room = block_rows(self.team.memory // 3, 8) // 2
-                sizes = min(fresh, room), min(_MOST_KEPT, room)
+                sizes = min(fresh, matrix.room // 2), min(_MOST_KEPT, matrix.room // 2)
                 working_set = select(state, urgency, gap, working_set, *sizes)
                 part_goal = max(goal / 2, _WORKING_SET_GAIN * gap)
                 moved = self._solve_rows(matrix, state, working_set, part_goal, depth)
@@ -89,17 +84,18 @@ class Decomposition(Descent):
     def _solve_rows(
         self, matrix: KernelMatrix, state: Array, rows: Array, goal: float, depth: int
     ) -> int:
-        part = state.take(rows, axis=2)
+        part = take_rows(state, rows)
         self.descend(matrix.take(rows, self.team), part, goal, depth + 1)
         return self.absorb(matrix, state, rows, part)
 
-    def _take_steps(
-        self, block: KernelMatrix, state: Array, gap: float, goal: float, shrink_at: int
-    ) -> int:
-        assert isinstance(block, Stored)
-        most = min(self.steps_left, max(1, _WORK_BETWEEN_CHECKS // (state[0].size + 200)))
-        take = pair_steps if self.geometry == PAIRS else row_steps
-        K, diagonal = block.values, block.diagonal()
-        steps = take(K, diagonal, state, gap, 0.95 * goal, most, shrink_at * 9 // 10)
-        self.steps += steps
-        return steps
+    def _descend_block(self, K: Array, state: Array, goal: float, depth: int) -> float:
+        gaps, burst = np.empty(GAPS_KEPT), max(1, _WORK_BETWEEN_CHECKS // (state[0].size + 200))
+        while True:
+            self.begin_round()
+            most = min(self.steps_left, burst)
+            steps, rounds = descend_block(K, state, self.geometry, goal, most, gaps)
+            self.steps, self.rounds = self.steps + steps, self.rounds + rounds
+            for gap in () if depth else gaps[:rounds].tolist():
+                self.record(gap)
+            if steps < most or self.steps_left <= 0:
+                return float(gaps[-1])

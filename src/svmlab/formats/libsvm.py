@@ -153,7 +153,7 @@ def _parse(path: Path) -> Model:
     code, intercept = codes.pairs(len(classes)), -np.array(header["rho"], float)
     if len(classes) == 2:  # svmlab's positive class is the second
         classes, code = classes[::-1].copy(), codes.TWO_CLASSES
-    groups, outputs = np.cumsum([0, *counts]), codes.outputs_by_class(code)
+    groups, outputs = np.cumsum([0, *counts]), codes.own_outputs(code)[0]
     scorer = Expansion(kernel, vectors, groups, outputs, coefficients, intercept)
     return Model(
         classes, scorer, Decoder("vote", code), steps, None, Schema((), first_feature=first)

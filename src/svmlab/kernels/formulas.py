@@ -12,6 +12,7 @@ from numba.extending import overload
 
 from svmlab.arrays import Array
 from svmlab.compiled import IN_ORDER, step
+from svmlab.kernels.definitions import Kernel
 
 LINEAR, GAUSSIAN, POLYNOMIAL, SIGMOID, TRIANGULAR = range(5)
 CODES = {
@@ -33,6 +34,13 @@ class Formula(NamedTuple):
     offset: float
     careful: bool
     """Whether to recompute short distances from differences, because their norms cancel."""
+
+    @staticmethod
+    def of(kernel: Kernel, offset: float) -> "Formula":
+        code = CODES[kernel.name]
+        gamma, coef0 = getattr(kernel, "gamma", 1), getattr(kernel, "coef0", 0)
+        power = getattr(kernel, "degree", getattr(kernel, "power", 1))
+        return Formula(code, float(gamma), float(coef0), float(power), offset, code == TRIANGULAR)
 
 
 def exp_plus(x: Any, offset: Any) -> Any:

@@ -15,6 +15,8 @@ class Gram:
 
     def __init__(self, space: Space, source: Rows, rows: Array) -> None:
         self.space, self.source, self.rows = space, source, rows
+        self.starts = np.array([0, len(rows)])
+        """Where each problem's rows begin, and the last one's end. Only a `Bundle` has several."""
         self.evaluations: list[int] = []
         self._points: Points | None = None
         self._matrix: KernelMatrix | None = None
@@ -29,9 +31,13 @@ class Gram:
             self._points = self.space.fastest_points(self.source, self.rows)
         return self._points
 
-    @property
-    def magnitudes(self) -> Array:
-        return self.points.magnitudes()
+    def totals(self, values: Array) -> Array:
+        """Of outputs by rows: the sum for each output, of each problem."""
+        return np.add.reduceat(values, self.starts[:-1], axis=1).ravel()
+
+    def by_row(self, values: Array) -> Array:
+        """A value for each problem, repeated for each of its rows."""
+        return values.repeat(self.starts[1:] - self.starts[:-1])
 
     def exact_points(self, rows: Array | None = None) -> Points:
         return self.space.exact_points(self.source, self.rows if rows is None else self.rows[rows])

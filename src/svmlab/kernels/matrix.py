@@ -1,19 +1,21 @@
 """The kernel matrix of one problem: held whole if it is small, else computed as needed."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
 
 from svmlab.arrays import Array
+from svmlab.kernels.blocks import (
+    LARGEST_BLOCK,
+    add_stored_rows,
+    block_in,
+    block_size,
+    gather_block,
+    pad,
+)
 from svmlab.kernels.points import WORTH_KEEPING, FormulaPoints, Points
-from svmlab.kernels.tiles import TILE_WIDTH, add_stored_rows, gather_block
+from svmlab.kernels.tiles import TILE_WIDTH
 from svmlab.team import Team
-
-LARGEST_BLOCK = 2000
-"""Rows of the largest block that the compiled steps work on."""
-LANES = 32
-"""Blocks are padded to a multiple of this width, so that vector loops have no remainder."""
 
 
 class KernelMatrix(ABC):
@@ -37,36 +39,23 @@ class KernelMatrix(ABC):
     def gains_from_shrinking(self) -> bool:
         return True
 
+    @property
+    def room(self) -> int:
+        """The most rows that `take` is sure to return as a block in memory."""
+        return LARGEST_BLOCK
+
 
 class Stored(KernelMatrix):
     """A matrix in memory."""
 
     def __init__(self, values: Array, evaluations: list[int]) -> None:
         self.values, self.evaluations = values, evaluations
-        self._diagonal: Array | None = None
-
-    def diagonal(self) -> Array:
-        """Padded like a row. It comes from the rounded values, or steps would oscillate."""
-        if self._diagonal is None:
-            padded = np.zeros_like(self.values[0])
-            padded[: len(self)] = self.values.diagonal()
-            self._diagonal = padded
-        return self._diagonal
-
-    @staticmethod
-    def empty(count: int, dtype: Any, evaluations: list[int]) -> "Stored":
-        width = -(-count // LANES) * LANES
-        memory = np.empty(count * width + LANES, dtype)
-        skip = -memory.__array_interface__["data"][0] % 64 // memory.itemsize  # to a cache line
-        values = memory[skip : skip + count * width].reshape(count, width)
-        values[:, count:] = 0
-        return Stored(values, evaluations)
 
     @staticmethod
     def of(points: Points, team: Team, evaluations: list[int]) -> "Stored":
-        stored = Stored.empty(len(points), points.dtype, evaluations)
-        evaluations.append(points.symmetric_block(team, stored.values))
-        return stored
+        block = block_in(np.empty(block_size(len(points)), points.dtype), len(points))
+        evaluations.append(points.symmetric_block(team, block))
+        return Stored(pad(block), evaluations)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -77,9 +66,7 @@ class Stored(KernelMatrix):
         return sums
 
     def take(self, rows: Array, team: Team) -> "Stored":
-        part = Stored.empty(len(rows), self.values.dtype, self.evaluations)
-        gather_block(self.values, rows, rows, part.values)
-        return part
+        return Stored(_gathered(self.values, rows, rows), self.evaluations)
 
 
 class Computed(KernelMatrix):
@@ -100,6 +87,10 @@ class Computed(KernelMatrix):
     def gains_from_shrinking(self) -> bool:
         return self._wrapped or not len(self._cache)
 
+    @property
+    def room(self) -> int:
+        return block_rows(self.memory - self._cache.nbytes, self._cache.itemsize)
+
     def times(self, rows: Array, weights: Array, team: Team) -> Array:
         slots = self._slot_of[rows]
         cached = slots >= 0
@@ -118,11 +109,10 @@ class Computed(KernelMatrix):
         fits = len(rows) <= block_rows(self.memory - used, points.dtype.itemsize)
         if not fits or len(missing) > len(rows) * 0.6:
             return matrix_of(points, self.memory - used, team, self.evaluations)
-        block = Stored.empty(len(rows), points.dtype, self.evaluations)
-        gather_block(self._cache, slots, rows, block.values)
-        block.values[missing, : len(rows)] = points.take(missing).block(points, team)
+        block = _gathered(self._cache, slots, rows)
+        block[missing, : len(rows)] = points.take(missing).block(points, team)
         self.evaluations.append(len(missing) * len(rows))
-        return block
+        return Stored(block, self.evaluations)
 
     def _compute(self, rows: Array, weights: Array, team: Team) -> Array:
         self.evaluations.append(len(rows) * len(self))
@@ -150,6 +140,10 @@ class Factored(KernelMatrix):
     def __len__(self) -> int:
         return len(self.points)
 
+    @property
+    def room(self) -> int:
+        return block_rows(self.memory, self.points.dtype.itemsize)
+
     def times(self, rows: Array, weights: Array, team: Team) -> Array:
         spread = np.zeros((len(weights), len(self)))
         spread[:, rows] = weights
@@ -174,6 +168,10 @@ def matrix_of(points: Points, memory: int, team: Team, evaluations: list[int]) -
     if fits and len(points) <= 2 * LARGEST_BLOCK and points.cost > WORTH_KEEPING:
         return Stored.of(points, team, evaluations)
     return Computed(points, memory, evaluations)
+
+
+def _gathered(stored: Array, rows: Array, columns: Array) -> Array:
+    return gather_block(stored, rows, columns, np.empty(block_size(len(rows)), stored.dtype))
 
 
 def _add_rows(stored: Array, rows: Array, weights: Array, sums: Array, team: Team) -> None:

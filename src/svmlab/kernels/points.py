@@ -3,29 +3,46 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from svmlab.arrays import Array, Matrix, dense
 from svmlab.compiled import compiled
 from svmlab.errors import InputError
+from svmlab.kernels.blocks import mirror
 from svmlab.kernels.definitions import Kernel
-from svmlab.kernels.formulas import GAUSSIAN, LINEAR, POLYNOMIAL, SIGMOID, Formula
+from svmlab.kernels.formulas import LINEAR, Formula
 from svmlab.kernels.rows import Rows, SparseRows, add_row, dot_row
-from svmlab.kernels.tiles import TILE_HEIGHT, TILE_WIDTH, mirror, sweep_tiles
+from svmlab.kernels.scaling import measure
+from svmlab.kernels.tiles import TILE_HEIGHT, TILE_WIDTH, Weights, sweep_tiles
 from svmlab.team import Team
 
 WORTH_KEEPING = 0.7
 """Nanoseconds. Cheaper kernel values are recomputed faster than they are stored and read."""
 
-_NO_WEIGHTS, _NO_SUMS = np.empty((0, 0)), np.empty((0, 0, 0))
+NO_SUMS = np.empty((0, 0))
+NO_WEIGHTS = Weights.plain(NO_SUMS)
 _NO_SLOTS = np.empty(0, np.uint32)
 
 
 def value_cost(terms: float) -> float:
     """Rough nanoseconds for one single-precision kernel value on this many features."""
     return 0.2 + terms / 120
+
+
+def row_cost(rows: Rows) -> float:
+    """The same for a typical one of these rows."""
+    if isinstance(rows, SparseRows):
+        return value_cost(2 * len(rows.values) / max(1, rows.shape[0]))
+    return value_cost(rows.shape[1])
+
+
+class Magnitudes(NamedTuple):
+    """The size of the terms that kernel values are rounded against."""
+
+    by_row: Array
+    largest: float
 
 
 class Points(ABC):
@@ -43,9 +60,9 @@ class Points(ABC):
     def plus(self, constant: float) -> Self:
         """The same rows under the kernel K + constant."""
 
+    @property
     @abstractmethod
-    def magnitudes(self) -> Array:
-        """For each row, the size of the terms that its kernel values are rounded against."""
+    def magnitudes(self) -> Magnitudes: ...
 
     @property
     @abstractmethod
@@ -53,22 +70,21 @@ class Points(ABC):
         """Rough nanoseconds for one kernel value."""
 
     @abstractmethod
-    def _sweep(
+    def sweep(
         self,
         other: Self,
         start: int,
         stop: int,
-        groups: Array,
-        weights: Array,
-        sums: Array,
-        kept: Array,
+        weights: Weights = NO_WEIGHTS,
+        sums: Array = NO_SUMS,
+        kept: Array | None = None,
     ) -> None:
-        """As `tiles.sweep_tiles`."""
+        """As `tiles.sweep_tiles`. If `kept` has fewer rows, only those are evaluated."""
 
     def block(self, other: Self, team: Team, out: Array | None = None) -> Array:
         """K(self, other)."""
         kept = np.empty((len(self), len(other)), self.dtype) if out is None else out
-        self._spread(other, team, np.array([0, len(self)]), _NO_WEIGHTS, _NO_SUMS, kept)
+        self._spread(other, team, kept=kept)
         return kept
 
     def symmetric_block(self, team: Team, out: Array) -> int:
@@ -80,7 +96,7 @@ class Points(ABC):
         def fill(start: int, stop: int) -> None:
             for left in range(start, stop, TILE_HEIGHT):
                 right = min(left + TILE_HEIGHT, stop)
-                self._sweep(self, left, right, np.array([0, right]), _NO_WEIGHTS, _NO_SUMS, out)
+                self.sweep(self, left, right, kept=out[:right])
                 mirror(out, left, right)
 
         team.spread(fill, len(self), TILE_HEIGHT, len(self) ** 2 * self.cost / 2)
@@ -88,20 +104,13 @@ class Points(ABC):
 
     def sums(self, weights: Array, other: Self, team: Team, keep: Array | None = None) -> Array:
         """weights @ K(self, other), leaving the kernel values in `keep` if that is given."""
-        sums = np.zeros((1, len(weights), len(other)))
-        kept = np.empty((0, 0), self.dtype) if keep is None else keep
-        self._spread(other, team, np.array([0, len(self)]), weights, sums, kept)
-        return sums[0]
-
-    def group_sums(self, groups: Array, weights: Array, other: Self) -> Array:
-        """As `sums`, for each run of rows `groups[g]:groups[g + 1]` on its own."""
-        sums = np.zeros((len(groups) - 1, len(weights), len(other)))
-        self._sweep(other, 0, len(other), groups, weights, sums, np.empty((0, 0), self.dtype))
+        sums = np.zeros((len(weights), len(other)))
+        self._spread(other, team, weights=Weights.plain(weights), sums=sums, kept=keep)
         return sums
 
-    def _spread(self, other: Self, team: Team, *arguments: Array) -> None:
+    def _spread(self, other: Self, team: Team, **results: Any) -> None:
         team.spread(
-            lambda start, stop: self._sweep(other, start, stop, *arguments),
+            lambda start, stop: self.sweep(other, start, stop, **results),
             len(other),
             TILE_WIDTH,
             len(self) * len(other) * self.cost,
@@ -119,7 +128,7 @@ class FormulaPoints(Points):
 
     def __post_init__(self) -> None:
         self.dtype = self.norms.dtype
-        self._magnitudes: Array | None = None
+        self._magnitudes: Magnitudes | None = None
 
     def __len__(self) -> int:
         return len(self.norms)
@@ -130,49 +139,30 @@ class FormulaPoints(Points):
     def plus(self, constant: float) -> Self:
         return replace(self, formula=self.formula._replace(offset=self.formula.offset + constant))
 
-    def magnitudes(self) -> Array:
+    @property
+    def magnitudes(self) -> Magnitudes:
         if self._magnitudes is None:
-            self._magnitudes = self._measure()
+            self._magnitudes = Magnitudes(*measure(self.formula, self.norms))
         return self._magnitudes
-
-    def _measure(self) -> Array:
-        code, gamma, coef0, power, offset, careful = self.formula
-        squares = 2 * self.norms.astype(np.float64)
-        if code == GAUSSIAN:
-            cancelled = np.minimum(squares, 1e4) if careful else squares
-            return cancelled + np.minimum(2 * squares, 1) + abs(offset + 1)
-        reach = np.sqrt(squares) * np.sqrt(squares.max(initial=0))  # bounds |x.z|
-        if code == LINEAR:
-            return reach + abs(offset)
-        if code == SIGMOID:
-            return 2 * (gamma * reach + abs(coef0)) + abs(offset)
-        with np.errstate(over="ignore"):
-            if code == POLYNOMIAL:
-                return (1 + power) * (gamma * reach + abs(coef0)) ** power + abs(offset)
-            return 100 * (2 * reach) ** (power / 2) + abs(offset)
 
     @property
     def cost(self) -> float:
-        if isinstance(self.rows, SparseRows):
-            terms = 2 * len(self.rows.values) / max(1, len(self))
-        else:
-            terms = self.rows.shape[1]
-        return value_cost(terms) * self.norms.itemsize / 4
+        return row_cost(self.rows) * self.norms.itemsize / 4
 
     @property
     def is_linear(self) -> bool:
         return self.formula.code == LINEAR
 
-    def combine(self, weights: Array) -> Array:
-        """weights @ rows: under the linear kernel, the normal vectors of these coefficients."""
-        vectors = np.zeros((len(weights), self.rows.shape[1]))
+    def combine(self, weights: Weights, vectors: Array) -> None:
+        """vectors += weights @ rows: under the linear kernel, these coefficients' normals."""
         _combine(self.rows, weights, vectors)
-        return vectors
 
     def linear_sums(self, weights: Array, other: Any, team: Team) -> Array:
         """As `sums` under the linear kernel, by two thin products."""
+        vectors = np.zeros((len(weights), self.rows.shape[1]))
+        self.combine(Weights.plain(weights), vectors)
         constant = self.formula.offset * weights.sum(axis=1, keepdims=True)
-        return other.project(self.combine(weights), team) + constant
+        return other.project(vectors, team) + constant
 
     def project(self, vectors: Array, team: Team) -> Array:
         """vectors @ rows.T"""
@@ -185,33 +175,36 @@ class FormulaPoints(Points):
         )
         return scores
 
-    def _sweep(
+    def slots(self) -> Array:
+        """Scratch for a sparse product. NumPy's zeros cost nothing until they are touched."""
+        is_sparse = isinstance(self.rows, SparseRows)
+        return np.zeros(self.rows.width, np.uint32) if is_sparse else _NO_SLOTS
+
+    def sweep(
         self,
         other: Self,
         start: int,
         stop: int,
-        groups: Array,
-        weights: Array,
-        sums: Array,
-        kept: Array,
+        weights: Weights = NO_WEIGHTS,
+        sums: Array = NO_SUMS,
+        kept: Array | None = None,
     ) -> None:
-        width, slots = TILE_WIDTH, _NO_SLOTS
-        if isinstance(self.rows, SparseRows):
-            slots = np.zeros(self.rows.width, np.uint32)
-            width = TILE_WIDTH if self.rows.width <= 400 else 64  # keeps the panel in cache
-        width = min(width, max(1, stop - start))
+        norms = self.norms if kept is None else self.norms[: len(kept)]
+        kept = np.empty((0, 0), self.dtype) if kept is None else kept
         sweep_tiles(
-            self.formula, self.rows, self.norms, groups, other.rows, other.norms,
-            start, stop, width, slots, weights, sums, kept,
+            self.formula, self.rows, norms, other.rows, other.norms,
+            start, stop, self.slots(), weights, sums, kept,
         )  # fmt: skip
 
 
 @compiled
-def _combine(A: Rows, weights: Array, vectors: Array) -> None:
-    for row in range(weights.shape[1]):
-        for output in range(weights.shape[0]):
-            if weights[output, row]:
-                add_row(A, row, weights[output, row], vectors, output)
+def _combine(A: Rows, weights: Weights, vectors: Array) -> None:
+    values, groups, outputs = weights
+    for group in range(len(outputs)):
+        for row in range(groups[group], groups[group + 1]):
+            for line in range(len(values)):
+                if values[line, row]:
+                    add_row(A, row, values[line, row], vectors, outputs[group, line])
 
 
 @compiled
@@ -229,6 +222,7 @@ class CallablePoints(Points):
     X: Matrix
     offset: float
     dtype = np.dtype(np.float64)
+    cost = 5.0
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
@@ -239,31 +233,29 @@ class CallablePoints(Points):
     def plus(self, constant: float) -> Self:
         return replace(self, offset=self.offset + constant)
 
-    def magnitudes(self) -> Array:
-        return np.ones(len(self))
-
     @property
-    def cost(self) -> float:
-        return 5.0
+    def magnitudes(self) -> Magnitudes:
+        return Magnitudes(np.ones(len(self)), 1.0)
 
-    def _sweep(
+    def sweep(
         self,
         other: Self,
         start: int,
         stop: int,
-        groups: Array,
-        weights: Array,
-        sums: Array,
-        kept: Array,
+        weights: Weights = NO_WEIGHTS,
+        sums: Array = NO_SUMS,
+        kept: Array | None = None,
     ) -> None:
+        X = self.X if kept is None else self.X[: len(kept)]
         for left in range(start, stop if len(self) else start, TILE_WIDTH):
             columns = slice(left, min(left + TILE_WIDTH, stop))
-            tile = dense(self.kernel(self.X, other.X[columns])) + self.offset
-            if tile.shape != (len(self), columns.stop - left) or not np.isfinite(tile).all():
+            tile = dense(self.kernel(X, other.X[columns])) + self.offset
+            if tile.shape != (X.shape[0], columns.stop - left) or not np.isfinite(tile).all():
                 raise InputError(
                     f"kernel {self.kernel.name} must return a finite value for each pair of rows"
                 )
-            if kept.size:
+            if kept is not None:
                 kept[:, columns] = tile
-            for group, (top, bottom) in enumerate(pairwise(groups) if weights.size else ()):
-                sums[group, :, columns] += weights[:, top:bottom] @ tile[top:bottom]
+            for group, (top, bottom) in enumerate(pairwise(weights.groups) if sums.size else ()):
+                part = weights.values[:, top:bottom] @ tile[top:bottom]
+                sums[weights.outputs[group], columns] += part

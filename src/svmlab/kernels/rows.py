@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import overload
 
 from svmlab.arrays import Array, Matrix
-from svmlab.compiled import IN_ORDER, REORDERED, compiled
+from svmlab.compiled import IN_ORDER, REORDERED, compiled, reduction
 
 
 class SparseRows(NamedTuple):
@@ -32,7 +32,7 @@ class SparseRows(NamedTuple):
         )
 
     def take(self, rows: Array, axis: int = 0) -> "SparseRows":
-        return SparseRows(*_take(self, rows), self.width)
+        return _take(self, rows, 1.0, self.values)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -56,16 +56,16 @@ def _compress(X: Array, count: int) -> tuple[Array, Array, Array]:
 
 
 @compiled
-def _take(A: SparseRows, rows: Array) -> tuple[Array, Array, Array]:
+def _take(A: SparseRows, rows: Array, scale: float, like: Array) -> SparseRows:
     starts = np.zeros(rows.size + 1, np.int64)
     for i, row in enumerate(rows):
         starts[i + 1] = starts[i] + A.starts[row + 1] - A.starts[row]
-    columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], A.values.dtype)
+    columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], like.dtype)
     for i, row in enumerate(rows):
         for k in range(starts[i + 1] - starts[i]):
             to, source = np.uint64(starts[i] + k), np.uint64(A.starts[row] + k)
-            columns[to], values[to] = A.columns[source], A.values[source]
-    return starts, columns, values
+            columns[to], values[to] = A.columns[source], scale * A.values[source]
+    return SparseRows(starts, columns, values, A.width)
 
 
 def _by_layout(dense: Any, sparse: Any, options: Any) -> Callable[..., Any]:
@@ -79,6 +79,30 @@ def _by_layout(dense: Any, sparse: Any, options: Any) -> Callable[..., Any]:
 
     overload(operation, strict=False, jit_options=options | {"forceinline": True})(choose)
     return operation
+
+
+def _dense_scaled(X: Array, rows: Array, centre: Array, scale: float, norms: Array) -> Array:
+    scaled = np.empty((rows.size, X.shape[1]), norms.dtype)
+    for i, row in enumerate(rows):
+        for column in range(X.shape[1]):
+            scaled[i, column] = (X[row, column] - (centre[column] if centre.size else 0)) * scale
+        norms[i] = _half_square(scaled[i])
+    return scaled
+
+
+def _sparse_scaled(A: SparseRows, rows: Array, centre: Array, scale: float, norms: Array) -> Rows:
+    scaled = _take(A, rows, scale, norms)
+    for i in range(rows.size):
+        norms[i] = _half_square(scaled.values[scaled.starts[i] : scaled.starts[i + 1]])
+    return scaled
+
+
+@reduction
+def _half_square(values: Array) -> float:
+    total = 0.0
+    for at in range(values.size):
+        total += np.float64(values[at]) * values[at]
+    return total / 2
 
 
 def _dense_dot(A: Array, row: int, vectors: Array, which: int) -> float:
@@ -181,6 +205,16 @@ def _sparse_products(
         slots[column] = 0
 
 
+row_count = _by_layout(lambda A: len(A), lambda A: A.starts.size - 1, IN_ORDER)
+rows_from = _by_layout(
+    lambda A, first: A[first:],
+    lambda A, first: SparseRows(A.starts[first:], A.columns, A.values, A.width),
+    IN_ORDER,
+)
+panel_width = _by_layout(  # a sparse product's panel must stay in cache
+    lambda A, most: most, lambda A, most: most if A.width <= 400 else 64, IN_ORDER
+)
+scale_rows = _by_layout(_dense_scaled, _sparse_scaled, IN_ORDER)
 zero_vectors = _by_layout(_dense_vectors, _sparse_vectors, IN_ORDER)
 dot_row = _by_layout(_dense_dot, _sparse_dot, REORDERED)
 add_row = _by_layout(_dense_add, _sparse_add, IN_ORDER)

@@ -4,15 +4,34 @@ A tile's products, formula and weighted sums are all done before it leaves the c
 kernel block never has to exist in memory.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.compiled import compiled, reduction, step
+from svmlab.kernels.blocks import add_rows
 from svmlab.kernels.formulas import Formula, apply_formula
-from svmlab.kernels.rows import Rows, inner_products, squared_distance
+from svmlab.kernels.rows import Rows, inner_products, panel_width, squared_distance
 
 TILE_HEIGHT = 256
 TILE_WIDTH = 512
+
+
+class Weights(NamedTuple):
+    """Weighted sums of a kernel's rows, which come in groups that each feed some of the sums."""
+
+    values: Array
+    """Lines by rows."""
+    groups: Array
+    """Group g is the rows `groups[g]:groups[g + 1]`."""
+    outputs: Array
+    """Groups by lines: the sum that each adds to."""
+
+    @staticmethod
+    def plain(values: Array) -> "Weights":
+        """One sum for each line, over all rows."""
+        return Weights(values, np.array([0, values.shape[1]]), np.arange(len(values))[None])
 
 
 @compiled
@@ -20,43 +39,41 @@ def sweep_tiles(
     formula: Formula,
     A: Rows,
     a_norms: Array,
-    groups: Array,
     B: Rows,
     b_norms: Array,
     start: int,
     stop: int,
-    tile_width: int,
     slots: Array,
-    weights: Array,
+    weights: Weights,
     sums: Array,
     kept: Array,
 ) -> None:
-    """Evaluate K(A, B[start:stop]).
+    """Evaluate K(A, B[start:stop]), on as many rows of A as there are `a_norms`.
 
-    Unless `kept` is empty, the values go there. Unless `weights` (outputs by rows of A) is empty,
-    `sums[g]` gains `weights @ K` over the rows `groups[g]:groups[g + 1]`.
+    Unless `kept` is empty, the values go there. Unless `sums` is empty, it gains `weights @ K`.
     """
-    scratch = np.empty(min(TILE_HEIGHT, a_norms.size) * tile_width, a_norms.dtype)
-    no_norms = np.zeros(max(TILE_HEIGHT, tile_width), a_norms.dtype)
-    for left in range(start, stop, tile_width):
-        right = min(left + tile_width, stop)
-        for group in range(groups.size - 1):
-            for top in range(groups[group], groups[group + 1], TILE_HEIGHT):
-                bottom = min(top + TILE_HEIGHT, groups[group + 1])
-                tile = scratch[: (bottom - top) * (right - left)].reshape(bottom - top, -1)
-                inner_products(A, top, B, left, tile, slots)
-                row_norms, norms = a_norms[top:bottom], b_norms[left:right]
-                if formula.careful:
-                    _subtract_norms_carefully(A, top, row_norms, B, left, norms, tile)
-                    row_norms = norms = no_norms
-                if right - left > 1:
-                    apply_formula(formula, tile, row_norms, norms)
-                else:  # a single column is laid flat, so that the formula still vectorises
-                    apply_formula(formula, tile.reshape(1, -1), norms, row_norms)
-                if kept.size:
-                    _keep(tile, kept, top, left)
-                for output in range(weights.shape[0]):
-                    _add_tile(tile, weights[output, top:bottom], sums[group, output, left:right])
+    height, width = a_norms.size, max(1, min(panel_width(A, TILE_WIDTH), stop - start))
+    scratch = np.empty(min(TILE_HEIGHT, height) * width, a_norms.dtype)
+    no_norms = np.zeros(max(TILE_HEIGHT, width) * formula.careful, a_norms.dtype)
+    in_order = np.arange(min(TILE_HEIGHT, height))
+    for left in range(start, stop, width):
+        right = min(left + width, stop)
+        for top in range(0, height, TILE_HEIGHT):
+            bottom = min(top + TILE_HEIGHT, height)
+            tile = scratch[: (bottom - top) * (right - left)].reshape(bottom - top, -1)
+            inner_products(A, top, B, left, tile, slots)
+            row_norms, norms = a_norms[top:bottom], b_norms[left:right]
+            if formula.careful:
+                _subtract_norms_carefully(A, top, row_norms, B, left, norms, tile)
+                row_norms = norms = no_norms
+            if right - left > 1:
+                apply_formula(formula, tile, row_norms, norms)
+            else:  # a single column is laid flat, so that the formula still vectorises
+                apply_formula(formula, tile.reshape(1, -1), norms, row_norms)
+            if kept.size:
+                _keep(tile, kept, top, left)
+            if sums.size:
+                _add_tile(tile, top, left, in_order, weights, sums)
 
 
 @step
@@ -79,15 +96,20 @@ def _keep(tile: Array, kept: Array, top: int, left: int) -> None:
 
 
 @step
-def _add_tile(tile: Array, weights: Array, sums: Array) -> None:
-    if sums.size == 1:
-        sums[0] += _dot(weights, tile.reshape(-1))
-        return
-    for i in range(weights.size):
-        weight = weights[i]
-        if weight:
-            for j in range(sums.size):
-                sums[j] += weight * tile[i, j]
+def _add_tile(
+    tile: Array, top: int, left: int, in_order: Array, weights: Weights, sums: Array
+) -> None:
+    values, groups, outputs = weights
+    height, width = tile.shape
+    column = tile.reshape(-1)
+    for group in range(len(outputs)):
+        first, last = max(groups[group], top), min(groups[group + 1], top + height)
+        for line in range(len(values) if first < last else 0):
+            own, output = values[line, first:last], outputs[group, line]
+            if width == 1:
+                sums[output, left] += _dot(own, column[first - top :])
+            else:
+                add_rows(tile, in_order[first - top :], own, 0, sums[output, left : left + width])
 
 
 @reduction
@@ -96,34 +118,3 @@ def _dot(weights: Array, values: Array) -> float:
     for i in range(weights.size):
         total += weights[i] * values[i]
     return total
-
-
-@compiled
-def add_stored_rows(
-    stored: Array, rows: Array, weights: Array, start: int, stop: int, sums: Array
-) -> None:
-    """sums[:, start:stop] += weights @ stored[rows, start:stop], in double precision."""
-    for i, row in enumerate(rows):
-        for output in range(weights.shape[0]):
-            weight = weights[output, i]
-            if weight:
-                for j in range(np.uint64(start), np.uint64(stop)):
-                    sums[output, j] += weight * stored[row, j]
-
-
-@compiled
-def gather_block(stored: Array, rows: Array, columns: Array, block: Array) -> None:
-    """block = stored[rows][:, columns], but for negative rows, which are skipped."""
-    for i, row in enumerate(rows):
-        if row >= 0:
-            for j in range(columns.size):
-                block[i, j] = stored[row, np.uint64(columns[j])]
-
-
-@compiled
-def mirror(block: Array, start: int, stop: int) -> None:
-    """Fill rows `start:stop` of a symmetric block, left of column `start`, from those columns."""
-    for left in range(0, start, 16):
-        for i in range(np.uint64(start), np.uint64(stop)):
-            for j in range(np.uint64(left), np.uint64(left + 16)):
-                block[i, j] = block[j, i]

@@ -15,7 +15,8 @@ from svmlab.multiclass.calibration import Calibration
 from svmlab.multiclass.decoder import Decoder
 from svmlab.team import Team, Threads, assemble
 
-_FEW_ROWS = 8
+_QUICK_NANOSECONDS = 1e4  # shorter work gains nothing from single precision
+_TEAM_NANOSECONDS = 5e4  # nor from threads
 _CHUNK_VALUES = 2**18
 
 
@@ -88,18 +89,20 @@ class Model:
         """Single precision decides the clear rows and double the rest, so all agree with double."""
         if self.calibration:
             return self._probabilities(features).argmax(axis=0)
-        if features.shape[0] <= _FEW_ROWS or not (quick := self.scorer.quick_scores(features)):
-            return self.decoder.class_scores(self.scorer.scores(features)).argmax(axis=0)
-        winners, clear = self.decoder.clear_winners(*quick)
-        if not clear.all():
-            rows = np.flatnonzero(~clear)
-            exact = self.scorer.scores(features[rows])
-            winners[rows] = self.decoder.class_scores(exact).argmax(axis=0)
+        is_long = features.shape[0] * self.scorer.cost > _QUICK_NANOSECONDS
+        if not (quick := is_long and self.scorer.quick_scores(features)):
+            return self._exact_winners(features)
+        winners = self.decoder.clear_winners(*quick)
+        if (unclear := (winners < 0).nonzero()[0]).size:
+            winners[unclear] = self._exact_winners(features[unclear])
         return winners
+
+    def _exact_winners(self, features: Matrix) -> Array:
+        return self.decoder.class_scores(self.scorer.scores(features)).argmax(axis=0)
 
     def _by_chunk(self, answer: Callable[[Matrix], Array], X: Matrix, threads: Threads) -> Array:
         count = X.shape[0]
-        if count <= _FEW_ROWS:
+        if count <= 1 or count * self.scorer.cost < _TEAM_NANOSECONDS:
             return answer(self.features(X)).T
         outputs = self.decoder.code.shape[1]
         size = int(min(max(_CHUNK_VALUES // outputs, 16), max(TILE_WIDTH, 1e6 / self.scorer.cost)))

@@ -7,9 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmlab.arrays import Array, Matrix, as_matrix
+from svmlab.compiled import compiled
 from svmlab.kernels import Gaussian, Kernel
-from svmlab.kernels.points import Points
-from svmlab.kernels.space import ROUNDOFF, Space
+from svmlab.kernels.expansion import expand
+from svmlab.kernels.points import CallablePoints, Points, row_cost
+from svmlab.kernels.scaling import ROUNDOFF
+from svmlab.kernels.space import Space
+from svmlab.kernels.tiles import Weights
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,9 @@ class Hyperplanes:
 class _Basis(NamedTuple):
     space: Space
     source: Any
-    points: Points
-    """At the fastest precision that is safe."""
-    intercept: Array
+    weights: Weights
+    constants: Array
+    """The intercepts under the space's kernel, and a last one for the unused lines."""
 
 
 @dataclass(frozen=True)
@@ -65,71 +69,75 @@ class Expansion:
     def width(self) -> int:
         return int(self.vectors.shape[1])
 
-    @property
+    @cached_property
     def cost(self) -> float:
-        return self.vectors.shape[0] * self._basis.points.cost + 4 * self.outputs.size
+        space, source, _, _ = self._basis
+        value = row_cost(source) if space.has_formula else CallablePoints.cost
+        return self.vectors.shape[0] * value + self.coefficients.size / 30 + self.outputs.size
 
     def scores(self, X: Matrix) -> Array:
         """In double precision, so that a row scores the same alone and in any batch."""
-        space = self._basis.space
-        return self._sum(self._exact_points, space.exact_points(space.source(X), _all(X)))
+        space, _, weights, constants = self._basis
+        scores, _, largest = expand(space, self._exact_points, weights, constants, X)
+        space.check_range(largest)
+        return scores[:-1]
 
-    def quick_scores(self, X: Matrix) -> tuple[Array, Array] | None:
-        """Single-precision scores and a bound on their errors, or None if that is unsafe."""
-        space, _, basis, _ = self._basis
-        if basis.dtype != np.float32 or not len(basis):
+    def quick_scores(self, X: Matrix) -> tuple[Array, Array, Array] | None:
+        """Single-precision scores, or None if that is unsafe.
+
+        Their errors are bounded by a size for each output times a factor for each row.
+        """
+        if self._single_points is None:
             return None
-        points = space.fastest_points(space.source(X), _all(X))
-        if points.dtype != np.float32:
+        (space, _, weights, constants), (basis, errors) = self._basis, self._single_points
+        scores, magnitudes, largest = expand(space, basis, weights, constants, X)
+        if not space.suits_single(largest):
             return None
-        errors, largest = self._rounding
-        return self._sum(basis, points), np.outer(errors, (points.magnitudes() / largest).clip(1))
+        return scores[:-1], errors, np.maximum(magnitudes / basis.magnitudes.largest, 1)
 
     def by_output(self) -> Any:
         """The coefficients as a sparse matrix of outputs by vectors."""
         from scipy import sparse
 
         lines, vectors = np.nonzero(self.coefficients)
-        cells = self.coefficients[lines, vectors], (self._feeds()[lines, vectors], vectors)
+        feeds = np.repeat(self.outputs.T, np.diff(self.groups), axis=1)
+        cells = self.coefficients[lines, vectors], (feeds[lines, vectors], vectors)
         return sparse.csr_array(cells, shape=(len(self.intercept), self.vectors.shape[0]))
-
-    def _feeds(self) -> Array:
-        return np.repeat(self.outputs.T, np.diff(self.groups), axis=1)
 
     def _output_sums(self, values: Array) -> Array:
         """Add up, for each output, values that are laid out like `coefficients`."""
-        return np.bincount(self._feeds().ravel(), values.ravel(), len(self.intercept) + 1)[:-1]
-
-    def _sum(self, basis: Points, points: Points) -> Array:
-        parts = basis.group_sums(self.groups, self.coefficients, points)
-        scores = np.zeros((len(self.intercept) + 1, len(points)))
-        for outputs, part in zip(self.outputs, parts, strict=True):
-            scores[outputs] += part
-        return scores[:-1] + self._basis.intercept[:, None]
+        return _add_up(values, self.groups, self.outputs, len(self.intercept) + 1)
 
     @cached_property
     def _basis(self) -> _Basis:
         space = Space.of(self.kernel, self.vectors, isinstance(self.kernel, Gaussian))
-        source = space.source(as_matrix(self.vectors))
-        intercept = self.intercept - space.offset * self._output_sums(self.coefficients)
-        return _Basis(space, source, space.fastest_points(source, _all(self.vectors)), intercept)
+        constants = -space.offset * self._output_sums(self.coefficients)
+        constants[:-1] += self.intercept
+        weights = Weights(self.coefficients, self.groups, self.outputs)
+        return _Basis(space, space.source(as_matrix(self.vectors)), weights, constants)
+
+    @cached_property
+    def _single_points(self) -> tuple[Points, Array] | None:
+        """With the error that rounding may bring to each output."""
+        space, source, _, _ = self._basis
+        if (points := space.single_points(source, np.arange(self.vectors.shape[0]))) is None:
+            return None
+        terms = self.coefficients * points.magnitudes.by_row
+        return points, 10 * ROUNDOFF[4] * np.sqrt(self._output_sums(terms * terms)[:-1])
 
     @cached_property
     def _exact_points(self) -> Points:
-        space, source, points, _ = self._basis
-        return (
-            points if points.dtype == np.float64 else space.exact_points(source, _all(self.vectors))
-        )
-
-    @cached_property
-    def _rounding(self) -> tuple[Array, float]:
-        magnitudes = self._basis.points.magnitudes()
-        typical = np.sqrt(self._output_sums((self.coefficients * magnitudes) ** 2))
-        return 10 * ROUNDOFF[4] * typical, magnitudes.max()
+        space, source, _, _ = self._basis
+        return space.exact_points(source, np.arange(self.vectors.shape[0]))
 
 
 Scorer = Hyperplanes | Expansion
 
 
-def _all(X: Matrix) -> Array:
-    return np.arange(X.shape[0])
+@compiled
+def _add_up(values: Array, groups: Array, outputs: Array, count: int) -> Array:
+    sums = np.zeros(count)
+    for line in range(len(values)):
+        for group in range(len(outputs)):
+            sums[outputs[group, line]] += values[line, groups[group] : groups[group + 1]].sum()
+    return sums

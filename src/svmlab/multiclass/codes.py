@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from svmlab.arrays import Array
+from svmlab.compiled import compiled
 
 TWO_CLASSES = np.array([[-1], [1]], np.int8)
 
@@ -15,7 +16,8 @@ def one_vs_rest(classes: int) -> Array:
 
 def pairs(classes: int) -> Array:
     """Each pair once, in LIBSVM's order, with the earlier class positive."""
-    first, second = np.triu_indices(classes, 1)
+    numbers = np.arange(classes)
+    first, second = (numbers[:, None] < numbers).nonzero()
     code, outputs = np.zeros((classes, len(first)), np.int8), np.arange(len(first))
     code[first, outputs], code[second, outputs] = 1, -1
     return code
@@ -52,9 +54,20 @@ def closest_codewords(code: Array) -> float:
     return float(code.shape[1] - agreement[np.triu_indices(len(code), 1)].max()) / 2
 
 
-def outputs_by_class(code: Array) -> Array:
-    """For each class, the outputs that it takes part in, padded with one past the last output."""
-    counts = np.count_nonzero(code, axis=1)
-    table = np.full((len(code), counts.max()), code.shape[1])
-    table[np.arange(counts.max()) < counts[:, None]] = np.nonzero(code)[1]
-    return table
+@compiled
+def own_outputs(code: Array) -> tuple[Array, Array]:
+    """For each class, the outputs that it takes part in, and its sign in each.
+
+    Short lines are padded with one past the last output, and a sign of 0.
+    """
+    (classes, count), most = code.shape, 0
+    for c in range(classes):
+        most = max(most, int((code[c] != 0).sum()))
+    outputs, signs = np.full((classes, most), count), np.zeros((classes, most))
+    for c in range(classes):
+        line = 0
+        for output in range(count):
+            if code[c, output]:
+                outputs[c, line], signs[c, line] = output, code[c, output]
+                line += 1
+    return outputs, signs

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.multiclass.codes import outputs_by_class
+from svmlab.compiled import compiled
+from svmlab.multiclass.codes import own_outputs
 
 RULES = ("best_score", "vote", "dag", "tree", "least_loss")
 
@@ -24,45 +25,36 @@ class Decoder:
 
     def class_scores(self, scores: Array) -> Array:
         """Classes by rows. The prediction is the arg-max."""
+        if self.rule == "vote":
+            return _votes(np.ascontiguousarray(scores), *self._own_outputs)
         if self.rule == "best_score":
             return scores if self.scales is None else scores * self.scales[:, None]
         if self.rule == "dag":
             return self._rounds_survived(scores)
         if self.rule == "tree":  # only the leaf that is reached is on the right side at every node
             return self.margins(scores).min(axis=1)
-        if self.rule == "least_loss":
-            return -np.maximum(0, 1 - self.margins(scores)).sum(axis=1)
-        # Votes, with ties broken by the summed margin, squashed so that it cannot outweigh a vote.
-        margins = self.margins(scores)
-        total = margins.sum(axis=1)
-        return np.count_nonzero(margins > 0, axis=1) + total / (3 * (np.abs(total) + 1))
+        return -np.maximum(0, 1 - self.margins(scores)).sum(axis=1)
 
-    def clear_winners(self, scores: Array, errors: Array) -> tuple[Array, Array]:
-        """Each row's class, and whether it is sure to stand if scores move by `errors`."""
-        if self.rule == "best_score":
-            values, slack = self.class_scores(scores), self.class_scores(errors)
-            winners, rows = values.argmax(axis=0), np.arange(scores.shape[1])
-            contenders = values + slack >= values[winners, rows] - slack[winners, rows]
-            return winners, np.count_nonzero(contenders, axis=0) == 1
-        # A class that is on the right side of all its outputs wins under every other rule.
-        weakest = self.margins(np.where(np.abs(scores) > errors, scores, 0)).min(axis=1)
-        return weakest.argmax(axis=0), weakest.max(axis=0) > 0
+    def clear_winners(self, scores: Array, errors: Array, factors: Array) -> Array:
+        """Each row's class, or -1 if it might change as scores move by `errors` x `factors`."""
+        if self.rule != "best_score":
+            return _clear_winners(scores, errors, factors, *self._own_outputs, self.rule == "vote")
+        values, slack = self.class_scores(scores), self.class_scores(np.outer(errors, factors))
+        winners, rows = values.argmax(axis=0), np.arange(scores.shape[1])
+        contenders = values + slack >= values[winners, rows] - slack[winners, rows]
+        return np.where(contenders.sum(axis=0) == 1, winners, -1)
 
     def margins(self, scores: Array) -> Array:
         """Classes by own outputs by rows: each score, signed in the class's favour."""
-        outputs, signs, padding = self._own_outputs
-        margins = scores.take(outputs, axis=0)
-        margins *= signs
-        if padding.any():
-            margins[padding] = np.inf
+        outputs, signs = self._own_outputs
+        margins = scores.take(outputs, axis=0, mode="clip")
+        margins *= signs[..., None]
+        margins[signs == 0] = np.inf
         return margins
 
     @cached_property
-    def _own_outputs(self) -> tuple[Array, Array, Array]:
-        table = outputs_by_class(self.code)
-        padding = table == self.code.shape[1]
-        table[padding] = 0
-        return table, np.take_along_axis(self.code, table, axis=1)[..., None].astype(float), padding
+    def _own_outputs(self) -> tuple[Array, Array]:
+        return own_outputs(self.code)
 
     def _rounds_survived(self, scores: Array) -> Array:
         """The first pair in `order` whose classes both survive eliminates one of them."""
@@ -77,3 +69,50 @@ class Decoder:
                 alive[losers, rows], survived[losers, rows] = False, eliminated[rows]
                 eliminated[rows] += 1
         return survived
+
+
+@compiled
+def _votes(scores: Array, outputs: Array, signs: Array) -> Array:
+    """Wins, with ties broken by the summed margin, squashed so that it cannot outweigh a win."""
+    count = scores.shape[1]
+    wins, totals = np.zeros((len(signs), count)), np.zeros((len(signs), count))
+    for c in range(len(signs)):
+        for line in range(signs.shape[1]):
+            output, sign = outputs[c, line], signs[c, line]
+            for row in range(count if sign else 0):
+                margin = sign * scores[output, row]
+                wins[c, row] += margin > 0
+                totals[c, row] += margin
+        for row in range(count):
+            wins[c, row] += totals[c, row] / (3 * (abs(totals[c, row]) + 1))
+    return wins
+
+
+@compiled
+def _clear_winners(
+    scores: Array, errors: Array, factors: Array, outputs: Array, signs: Array, is_vote: bool
+) -> Array:
+    """A class that surely loses none of its outputs wins under every rule but `best_score`.
+
+    In a vote it is enough that, at worst, it loses fewer than any other class does at best.
+    """
+    classes, count = len(signs), scores.shape[1]
+    at_worst, at_best = np.zeros((classes, count), np.int64), np.zeros((classes, count), np.int64)
+    for c in range(classes):
+        for line in range(signs.shape[1]):
+            output, sign = outputs[c, line], signs[c, line]
+            error = errors[output] if sign else 0.0
+            for row in range(count if sign else 0):
+                margin, doubt = sign * scores[output, row], error * factors[row]
+                at_worst[c, row] += margin <= doubt
+                at_best[c, row] += margin < -doubt
+    winners = np.empty(count, np.int64)
+    for row in range(count):
+        best, contenders = 0, 0
+        for c in range(classes):
+            best = c if at_worst[c, row] < at_worst[best, row] else best
+        for c in range(classes):
+            contenders += at_best[c, row] <= at_worst[best, row]
+        is_clear = contenders == 1 if is_vote else at_worst[best, row] == 0
+        winners[row] = best if is_clear else -1
+    return winners

@@ -74,8 +74,13 @@ class Dag(OneVsOne):
         if self.order == "class":
             rank = code.argmax(axis=0) - code.argmin(axis=0)
         else:
-            rank = np.array([support_of(*pair).mean() for pair in solved])
+            rank = np.concatenate([_support_shares(*pair) for pair in solved])
         return Decoder(self.rule, code, order=np.argsort(rank, kind="stable"))
+
+
+def _support_shares(problem: Problem, solution: Solution) -> Array:
+    gram = problem.gram
+    return gram.totals(support_of(problem, solution)[None].astype(int)) / np.diff(gram.starts)
 
 
 @dataclass(frozen=True)

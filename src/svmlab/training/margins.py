@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from svmlab.arrays import Array
+from svmlab.problem import Problem, Solution, certify
 from svmlab.training.result import Fit
 
 _ON_THE_MARGIN = 1e-3
@@ -24,28 +25,29 @@ class Margins:
     def of(fit: Fit) -> "Margins":
         count = len(fit.rows)
         functional, geometric = np.full(count, np.inf), np.full(count, np.inf)
-        is_bounded, squares = np.zeros(count, bool), fit.certificate.squared_norms
-        for (problem, solution), own in zip(
-            fit.solved, np.split(squares, len(fit.solved)), strict=True
-        ):
-            rows, margins = problem.gram.rows, problem.margins(solution.scores)
-            functional[rows] = np.minimum(functional[rows], margins)
-            geometric[rows] = np.minimum(geometric[rows], margins / np.sqrt(max(own.sum(), 1e-300)))
-            if solution.coefficients is None:
-                is_bounded[rows] |= margins < 1 - _ON_THE_MARGIN
-            else:
-                size = np.abs(solution.coefficients)
-                if (
-                    problem.loss == "weston_watkins"
-                ):  # only the rivals' coefficients are capped at C
-                    size = size * (problem.targets == 0)
-                is_bounded[rows] |= (size >= problem.costs * (1 - 1e-9)).any(axis=0)
+        is_bounded = np.zeros(count, bool)
+        for problem, solution in fit.solved:
+            gram, margins = problem.gram, problem.margins(solution.scores)
+            squares = certify(problem, solution).squared_norms.reshape(len(problem.targets), -1)
+            lengths = np.sqrt(squares.sum(axis=0).clip(1e-300))
+            np.minimum.at(functional, gram.rows, margins)
+            np.minimum.at(geometric, gram.rows, margins / gram.by_row(lengths))
+            is_bounded[gram.rows[_are_bounded(problem, solution, margins)]] = True
         return Margins(functional, geometric, is_bounded)
 
     @property
     def slack_kinds(self) -> Array:
         """0 for no slack, 1 for slack up to 1, and 2 for more, which is a misclassified row."""
         return (self.functional < 1 - _ON_THE_MARGIN).astype(int) + (self.functional < 0)
+
+
+def _are_bounded(problem: Problem, solution: Solution, margins: Array) -> Array:
+    if solution.coefficients is None:
+        return margins < 1 - _ON_THE_MARGIN
+    size = np.abs(solution.coefficients)
+    if problem.loss == "weston_watkins":  # only the rivals' coefficients are capped at C
+        size = size * (problem.targets == 0)
+    return np.asarray((size >= problem.costs * (1 - 1e-9)).any(axis=0))
 
 
 def history(fit: Fit) -> dict[str, list[float]]:

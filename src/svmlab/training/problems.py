@@ -12,11 +12,13 @@ from svmlab.kernels import Linear
 from svmlab.kernels.gram import Gram
 from svmlab.kernels.points import FormulaPoints, value_cost
 from svmlab.kernels.space import Space
+from svmlab.kernels.tiles import Weights
 from svmlab.multiclass import codes
 from svmlab.problem import Problem, Solution
 from svmlab.team import Team
 from svmlab.training.assembly import Answer, Assembler
 from svmlab.training.examples import Examples
+from svmlab.training.posing import Job, Poser, binary_jobs
 from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
 
@@ -54,7 +56,6 @@ def solve_code(
     A model is assembled only when it is asked for, since each holds its own support vectors.
     """
     task, is_joint = recipe.task, recipe.strategy.loss != "hinge"
-    parts = [slice(None)] if is_joint else [slice(at, at + 1) for at in range(code.shape[1])]
     sizes = np.array([len(data)]) if is_joint else data.counts() @ np.abs(code)
     recipe = replace(recipe, backend=_backend_for(recipe, data, code, int(sizes.max())))
 
@@ -67,34 +68,32 @@ def solve_code(
     wants_weights = isinstance(kernel, Linear) and (
         not is_sparse(X) or X.shape[1] * code.shape[1] <= _LARGEST_WEIGHTS
     )
-    if np.count_nonzero(sizes == len(data)) > 1:
+    cost, jobs = value_cost(X.size / len(data)), [Job(0, code.shape[1], is_bundle=False)]
+    if not is_joint:
+        may_bundle = recipe.backend.takes_bundles and space.has_formula and not task.hard_margin
+        jobs = binary_jobs(sizes, len(data), cost, team.least_memory if may_bundle else 0)
+    if sum(not job.is_bundle and sizes[job.first] == len(data) for job in jobs) > 1:
         shared.prepare_for_several(team)
-    members = np.split(np.argsort(data.labels, kind="stable"), np.cumsum(data.counts())[:-1])
+    poser = Poser(data, code, recipe.strategy, shared)
+    assembler = Assembler(data, poser.by_class, code, space, factor)
 
-    def solve(part: slice, team: Team) -> list[Answer]:
-        involved = np.flatnonzero(code[:, part.start or 0])
-        if len(involved) == len(members):
-            gram = shared.view()
-        else:
-            gram = Gram(space, shared.source, np.concatenate([members[c] for c in involved]))
-        signs = code[:, part].T.take(data.labels[gram.rows], axis=1)
-        targets = (signs > 0 if is_joint else signs).astype(float)
-        weights = recipe.strategy.side_weights(signs[0], data.weights[gram.rows])
-        answers, solution = [], None
+    def solve(job: Job, team: Team) -> list[Answer]:
+        gram, targets, weights = poser.pose(job)
+        answers, solution, places = [], None, assembler.places(job, gram)
         for C in Cs:
             problem = Problem(gram, targets, C * weights, task.loss, task.intercept, recipe.seed)
             solution = recipe.backend.solve(problem, solution, team.part(1 / len(Cs)))
             normals = _normals(problem, solution) if wants_weights else solution.weights
-            answers.append(Answer(problem, solution, normals))
+            answers.append(Answer(problem, solution, normals, places))
         gram.release()
         return answers
 
-    work = sizes.astype(float) ** 2 * value_cost(X.size / len(data))
-    is_tiny = work.max() < _WORTH_A_THREAD and recipe.backend.name == "smo"
-    answers = team.share(solve, parts, work.tolist(), in_turn=is_tiny)
-    assembler = Assembler(data, code, space, factor)
+    squares = [size**2 for size in sizes.tolist()]
+    work = [cost * sum(squares[job.first : job.last]) for job in jobs]
+    is_tiny = max(work) < _WORTH_A_THREAD and recipe.backend.name == "smo"
+    answers = team.share(solve, jobs, work, in_turn=is_tiny)
     by_c = zip(Cs, zip(*answers, strict=True), strict=True)
-    return (assembler.fit(replace(recipe, C=C), list(own)) for C, own in by_c)
+    return (assembler.fit(recipe.at(C), list(own)) for C, own in by_c)
 
 
 def _backend_for(recipe: Recipe, data: Examples, code: Array, rows: int) -> Backend:
@@ -114,11 +113,13 @@ def _normals(problem: Problem, solution: Solution) -> Array | None:
     """w = B X, under the linear kernel."""
     if solution.coefficients is None:
         return solution.weights
-    support = np.flatnonzero(solution.coefficients.any(axis=0))
-    parts = np.array_split(support, 1 + len(support) // 2**14)
-    total = np.zeros((len(solution.coefficients), problem.gram.source.shape[1]))
-    for rows in parts:
-        points = problem.gram.exact_points(rows)
+    gram, B = problem.gram, solution.coefficients
+    support, count = np.flatnonzero(B.any(axis=0)), len(gram.starts) - 1
+    total = np.zeros((count * len(B), gram.source.shape[1]))
+    for first in range(0, len(support), 2**14):
+        rows = support[first : first + 2**14]
+        points, weights = gram.exact_points(rows), B.take(rows, axis=1)
         assert isinstance(points, FormulaPoints)
-        total += points.combine(solution.coefficients.take(rows, axis=1))
+        outputs = np.arange(len(total)).reshape(count, -1)
+        points.combine(Weights(weights, rows.searchsorted(gram.starts), outputs), total)
     return total

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from svmlab.backends import Auto, Backend, CvxpyDual, Smo, Task
@@ -48,6 +48,9 @@ class Recipe:
         if objection := self.backend.objection(self.task):
             remedy = next(self._remedies(), "backend=auto strategy=ovo intercept=free")
             raise ImpossibleError(f"{objection}; use {remedy}")
+
+    def at(self, C: float) -> "Recipe":
+        return self if C == self.C else replace(self, C=C)
 
     @property
     def penalty(self) -> str:

@@ -32,13 +32,13 @@ class Fit:
 
     @property
     def convergence_warning(self) -> str | None:
-        failed = [s.status for _, s in self.solved if s.status is not Status.CONVERGED]
+        failed = [s for _, s in self.solved if s.status is not Status.CONVERGED]
         if not failed:
             return None
-        backend = self.recipe.backend
+        backend, count = self.recipe.backend, sum(solution.failures for solution in failed)
         return (
-            f"{backend.name} {failed[0].value} on {len(failed)} of {len(self.solved)} problems, "
-            f"so the model is not the optimum; {backend.advice}"
+            f"{backend.name} {failed[0].status.value} on {count} of {len(self.iterations)} "
+            f"problems, so the model is not the optimum; {backend.advice}"
         )
 
     def repeats(self, other: "Fit") -> bool:
@@ -49,7 +49,7 @@ class Fit:
 
     @property
     def iterations(self) -> Array:
-        return np.array([solution.iterations for _, solution in self.solved])
+        return np.concatenate([solution.iterations for _, solution in self.solved], axis=None)
 
     @property
     def kernel_evaluations(self) -> int:

@@ -49,14 +49,14 @@ class Descent(ABC):
 
     def absorb(self, matrix: KernelMatrix, state: Array, rows: Array, part: Array) -> int:
         """Take over a sub-problem's result and update every gradient. Returns the rows moved."""
-        moved, change = put_back(state, rows, part)
+        moved, drop = put_back(state, rows, part)
         if moved.size:
-            state[GRADIENT] -= matrix.times(moved, change, self.team)
+            state[GRADIENT] += matrix.times(moved, drop, self.team)
         return moved.size
 
     def record(self, gap: float) -> None:
         """Note the whole problem's gap. Progress is the share of its digits that is gone."""
         self.gaps.append(max(gap, 0.0))
         self.widest = max(self.widest, gap)
-        if gap > self.tol:
+        if gap > self.tol and self.team.is_watched:
             self.team.report(math.log(self.widest / gap) / math.log(self.widest / self.tol))

@@ -36,7 +36,7 @@ def _widen_margin(gram: Gram, linear: Array, state: Array, tol: float, run: Desc
             return exact_status(gram, state, gap, tol, run)
         B, products = state[COEFFICIENTS], linear - state[GRADIENT]
         gain, squared_norm = np.vdot(linear, B), np.vdot(B, products)
-        if gain > 0 and squared_norm <= 1e-13 * gram.magnitudes.mean() * gain**2:
+        if gain > 0 and squared_norm <= 1e-13 * gram.points.magnitudes.by_row.mean() * gain**2:
             raise InputError(NOT_SEPARABLE)
         if (scale := gain / squared_norm) > 1.2:
             state[COEFFICIENTS], state[GRADIENT] = scale * B, linear - scale * products

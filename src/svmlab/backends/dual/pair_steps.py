@@ -9,27 +9,25 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.backends.dual.state import COEFFICIENTS, FAR, GRADIENT, LOWER, UPPER
-from svmlab.compiled import compiled, step
-from svmlab.kernels.tiles import add_stored_rows
+from svmlab.compiled import ZERO, compiled, step
+from svmlab.kernels.blocks import add_stored_rows
 
-_ROW_BITS = 2047  # covers kernels.matrix.LARGEST_BLOCK
+_ROW_BITS = 2047  # covers kernels.blocks.LARGEST_BLOCK
 
 
 @compiled
-def pair_steps(
-    K: Array, diagonal: Array, state: Array, gap: float, goal: float, most: int, shrink_at: int
-) -> int:
+def pair_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrink_at: int) -> int:
     """Step until the gap is under `goal`, or only `shrink_at` rows are unsettled."""
     count, width, real = K.shape[0], K.shape[1], K.dtype.type
     a, lower, upper = state[COEFFICIENTS, 0], state[LOWER, 0], state[UPPER, 0]
     zero, two, far = real(0), real(2), real(FAR)
-    g = np.zeros(width, K.dtype)
+    g, diagonal = np.zeros(width, K.dtype), np.zeros(width, K.dtype)
     no_rise, no_fall = np.full(width, far), np.full(width, far)
     change, top, size = np.empty((1, count)), -FAR, 1e-25
     for t in range(count):
         top = max(top, state[GRADIENT, 0, t] if a[t] < upper[t] else -FAR)
     for t in range(count):
-        g[t], change[0, t] = state[GRADIENT, 0, t] - top, a[t]
+        g[t], change[0, t], diagonal[t] = state[GRADIENT, 0, t] - top, a[t], K[t, t]
         no_rise[t], no_fall[t] = far * (a[t] >= upper[t]), far * (a[t] <= lower[t])
         size = max(size, abs(diagonal[t]), abs(K[0, t]))
     unit, flat = real(1 / size), real(1e-12)
@@ -69,7 +67,7 @@ def pair_steps(
 
     for t in range(count):
         change[0, t] -= a[t]
-    add_stored_rows(K, np.arange(count), change, 0, count, state[GRADIENT])
+    add_stored_rows(K, np.arange(count), change, ZERO, count, state[GRADIENT])
     return steps
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.backends.dual.descent import Descent
-from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, survey, unsettled_rows
+from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, survey, take_rows, unsettled_rows
+from svmlab.compiled import compiled
 from svmlab.kernels.gram import Gram
-from svmlab.kernels.space import ROUNDOFF
+from svmlab.kernels.scaling import ROUNDOFF
 from svmlab.problem import Status
 
 _SAFETY = 6  # a gap is the difference of two gradients, each allowed three typical errors
@@ -22,14 +23,14 @@ def converge(
 ) -> Status:
     """Minimise <B, BK> / 2 - <linear, B> until the true gap, not the computed one, is in `tol`."""
     if gram.points.dtype == np.float64:
-        gap = run.descend(run.fast_matrix(gram), state, 0.9 * tol)
-    elif ROUNDOFF[4] * gram.magnitudes.max() * largest_cost > 0.01:
+        gap = run.descend(run.fast_matrix(gram), state, first_goal(gram, tol))
+    elif needs_double(gram, largest_cost):
         _recompute(gram, linear, state, np.arange(len(gram)), run)
         gap = run.descend(run.matrix(gram.exact_points(), gram.evaluations), state, 0.9 * tol)
     else:
         matrix = run.fast_matrix(gram)
-        gap = run.descend(matrix, state, max(0.8 * tol, _SMALLEST_SINGLE_GAP))
-        noise = ROUNDOFF[4] * _error_scale(gram, state)
+        gap = run.descend(matrix, state, first_goal(gram, tol))
+        noise = gradient_noise(gram, state, 4)[0]
         if gap + noise > tol and tol - noise > max(tol / 4, _SMALLEST_SINGLE_GAP):
             gap = run.descend(matrix, state, 0.95 * (tol - noise))
         if gap + noise <= tol:
@@ -39,14 +40,42 @@ def converge(
 
 
 def exact_status(gram: Gram, state: Array, gap: float, tol: float, run: Descent) -> Status:
-    if gap + ROUNDOFF[8] * _error_scale(gram, state) <= tol:
+    if gap + gradient_noise(gram, state, 8)[0] <= tol:
         return Status.CONVERGED
     return Status.STALLED if run.steps_left > 0 else Status.LIMIT_REACHED
 
 
-def _error_scale(gram: Gram, state: Array) -> float:
-    terms = state[COEFFICIENTS] * gram.magnitudes
-    return _SAFETY * float(np.vdot(terms, terms)) ** 0.5
+def needs_double(gram: Gram, largest_cost: float) -> bool:
+    """Whether single-precision points are too coarse even to start with."""
+    points = gram.points
+    return (
+        points.dtype == np.float32 and ROUNDOFF[4] * points.magnitudes.largest * largest_cost > 0.01
+    )
+
+
+def first_goal(gram: Gram, tol: float) -> float:
+    """A gap that usually leaves room for rounding."""
+    return 0.9 * tol if gram.points.dtype == np.float64 else max(0.8 * tol, _SMALLEST_SINGLE_GAP)
+
+
+def gradient_noise(gram: Gram, state: Array, itemsize: int) -> Array:
+    """For each problem, how far rounding K to this many bytes may have moved its gap."""
+    magnitudes = gram.points.magnitudes.by_row
+    return _weighted_norms(
+        state[COEFFICIENTS], magnitudes, gram.starts, _SAFETY * ROUNDOFF[itemsize]
+    )
+
+
+@compiled
+def _weighted_norms(B: Array, weights: Array, starts: Array, factor: float) -> Array:
+    norms = np.empty(starts.size - 1)
+    for at in range(norms.size):
+        total = 0.0
+        for output in range(len(B)):
+            for t in range(starts[at], starts[at + 1]):
+                total += (B[output, t] * weights[t]) ** 2
+        norms[at] = factor * np.sqrt(total)
+    return norms
 
 
 def _confirm(
@@ -62,7 +91,7 @@ def _confirm(
         exact[fresh] = True
         _recompute(gram, linear, state, fresh, run)
         rows = np.flatnonzero(exact)
-        part = state.take(rows, axis=2)
+        part = take_rows(state, rows)
         if survey(part, run.geometry)[0] > goal:
             run.descend(run.matrix(gram.exact_points(rows), gram.evaluations), part, goal)
             run.absorb(run.fast_matrix(gram), state, rows, part)

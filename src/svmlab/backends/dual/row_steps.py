@@ -79,9 +79,7 @@ def _shuffle(order: Array, count: int, seed: int) -> None:
 
 
 @compiled
-def row_steps(
-    K: Array, diagonal: Array, state: Array, gap: float, goal: float, most: int, shrink_at: int
-) -> int:
+def row_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrink_at: int) -> int:
     """Sweep a stored block until the gap is under `goal`, or only `shrink_at` rows still move."""
     count, outputs = len(K), state.shape[1]
     row, order, steps = np.empty((5, outputs)), np.arange(count), 0
@@ -98,7 +96,7 @@ def row_steps(
             worst, near = max(worst, violation), near + (violation >= -gap / 4)
             if violation < max(goal / 2, gap / 8):
                 continue
-            _solve_row(row, outputs, max(diagonal[t], 1e-12), top, bottom)
+            _solve_row(row, outputs, max(K[t, t], 1e-12), top, bottom)
             for c in range(outputs):
                 change = row[_TARGET, c] - row[COEFFICIENTS, c]
                 if change:

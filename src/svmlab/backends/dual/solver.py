@@ -6,12 +6,15 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.backends.base import Backend
+from svmlab.backends.dual.bundles import converge_bundle
 from svmlab.backends.dual.descent import Descent
 from svmlab.backends.dual.margin import minimise
 from svmlab.backends.dual.multipliers import with_free_intercept
-from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, LOWER, PAIRS, UPPER, carry_over
+from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, LOWER, PAIRS, UPPER
+from svmlab.backends.dual.warm_start import held_by_c, starting_point
 from svmlab.errors import InputError, check_count, check_number
-from svmlab.problem import NOT_SEPARABLE, Problem, Solution, Status, free_intercept
+from svmlab.kernels.bundle import Bundle
+from svmlab.problem import NOT_SEPARABLE, Problem, Solution, Status, free_intercepts
 from svmlab.team import Team
 
 
@@ -31,48 +34,44 @@ class DualSolver(Backend):
         raise NotImplementedError
 
     def solve(self, problem: Problem, start: Solution | None, team: Team) -> Solution:
-        if start and _solves_any_larger_c(start):
-            return replace(start, iterations=0, costs=problem.costs)
+        count = len(problem.gram.starts) - 1
+        pending = np.arange(count) if start is None or start.unsure is None else start.unsure
+        if start and not pending.size:
+            return replace(start, iterations=0 * start.iterations, costs=problem.costs)
         run = self.descent(problem, team)
         if self.max_iter is not None:
             run.limit = self.max_iter
-        state, intercept = _starting_point(problem, start)
-        if problem.intercept == "free" and run.geometry != PAIRS:
-            status = with_free_intercept(problem, state, intercept, run)
+        state, starts = starting_point(problem, start), problem.gram.starts
+        intercept = np.zeros(count * len(problem.targets))
+
+        steps: Array | int
+        if isinstance(problem.gram, Bundle):
+            steps, failures = converge_bundle(problem, state, pending, run)
         else:
-            status = minimise(problem, problem.gram, problem.targets, state, self.tol, run)
-            if run.geometry == PAIRS:
-                intercept[:] = free_intercept(*state[:, 0])
-                state[GRADIENT] -= intercept
-        scores = problem.targets - state[GRADIENT]
+            if problem.intercept == "free" and run.geometry != PAIRS:
+                intercept += start.intercept if start else 0
+                status = with_free_intercept(problem, state, intercept, run)
+            else:
+                status = minimise(problem, problem.gram, problem.targets, state, self.tol, run)
+            steps, failures = run.steps, {} if status is Status.CONVERGED else {0: status}
+
+        B, scores = state[COEFFICIENTS].copy(), problem.targets - state[GRADIENT]
+        if run.geometry == PAIRS:
+            intercept = free_intercepts(B, state[GRADIENT], state[LOWER], state[UPPER], starts)
+            scores += problem.gram.by_row(intercept)
         if problem.hard_margin and problem.margins(scores).min() <= 0:
             raise InputError(NOT_SEPARABLE)
+        is_unsure = held_by_c(B, problem.costs, starts)
+        for at in failures:
+            is_unsure[at] = True
         return Solution(
-            status,
-            run.steps,
+            next(iter(failures.values()), Status.CONVERGED),
+            steps,
             scores,
             intercept,
-            coefficients=state[COEFFICIENTS].copy(),
+            coefficients=B,
             history={"optimality_gap": run.gaps},
             costs=problem.costs,
+            unsure=is_unsure.nonzero()[0],
+            failures=len(failures),
         )
-
-
-def _solves_any_larger_c(solution: Solution) -> bool:
-    """Once no coefficient is held back by its bound, raising the bound changes nothing."""
-    if solution.status is not Status.CONVERGED or solution.coefficients is None:
-        return False
-    return solution.costs is not None and bool(
-        (np.abs(solution.coefficients) < solution.costs).all()
-    )
-
-
-def _starting_point(problem: Problem, start: Solution | None) -> tuple[Array, Array]:
-    state, intercept = np.empty((4, *problem.targets.shape)), np.zeros(len(problem.targets))
-    state[LOWER], state[UPPER] = problem.box()
-    if start is None or start.coefficients is None or start.costs is None:
-        state[COEFFICIENTS], state[GRADIENT] = 0, problem.targets
-        return state, intercept
-    products = start.scores - start.intercept[:, None]
-    carry_over(state, problem.targets, problem.costs, start.coefficients, products, start.costs)
-    return state, start.intercept.copy()

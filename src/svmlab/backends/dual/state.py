@@ -68,8 +68,19 @@ def unsettled_rows(urgency: Array, slack: float) -> Array:
 
 
 @compiled
+def take_rows(state: Array, rows: Array) -> Array:
+    """The state of the sub-problem over these rows."""
+    part = np.empty((4, state.shape[1], rows.size))
+    for line in range(4):
+        for output in range(state.shape[1]):
+            for i in range(rows.size):
+                part[line, output, i] = state[line, output, np.uint64(rows[i])]
+    return part
+
+
+@compiled
 def put_back(state: Array, rows: Array, part: Array) -> tuple[Array, Array]:
-    """Copy a sub-problem's coefficients into the state. Returns what moved, and how far."""
+    """Copy a sub-problem's coefficients into the state. Returns what moved, and its drop."""
     moved, count = np.empty(rows.size, np.int64), 0
     for i, row in enumerate(rows):
         for output in range(state.shape[1]):
@@ -77,35 +88,11 @@ def put_back(state: Array, rows: Array, part: Array) -> tuple[Array, Array]:
                 moved[count] = i
                 count += 1
                 break
-    change = np.empty((state.shape[1], count))
+    drop = np.empty((state.shape[1], count))
     for k in range(count):
         i, row = moved[k], rows[moved[k]]
         for output in range(state.shape[1]):
-            change[output, k] = part[COEFFICIENTS, output, i] - state[COEFFICIENTS, output, row]
+            drop[output, k] = state[COEFFICIENTS, output, row] - part[COEFFICIENTS, output, i]
             state[COEFFICIENTS, output, row] = part[COEFFICIENTS, output, i]
         moved[k] = row
-    return moved[:count], change
-
-
-@compiled
-def carry_over(
-    state: Array, targets: Array, costs: Array, B: Array, products: Array, old_costs: Array
-) -> None:
-    """Start from the solution B for a smaller C, whose BK is `products`.
-
-    Scaling with C keeps bounded coefficients bounded. That helps only while they dominate.
-    """
-    bounded = nonzero = 0
-    for output in range(len(B)):
-        for t in range(costs.size):
-            bounded += abs(B[output, t]) == old_costs[t]
-            nonzero += B[output, t] != 0
-    ratio = costs[0] / old_costs[0] if 2 * bounded > nonzero else 1.0
-    for output in range(len(B)):
-        for t in range(costs.size):
-            value = ratio * B[output, t]
-            if ratio > 1 and abs(B[output, t]) == old_costs[t]:
-                value = np.copysign(costs[t], value)  # exactly on the bound, whatever the rounding
-            value = min(max(value, state[LOWER, output, t]), state[UPPER, output, t])
-            state[COEFFICIENTS, output, t] = value
-            state[GRADIENT, output, t] = targets[output, t] - ratio * products[output, t]
+    return moved[:count], drop
