@@ -49,7 +49,7 @@ def check_number(
     below: float = math.inf,
 ) -> None:
     """Require a finite number within the given bounds."""
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, float | int | Real) and not isinstance(value, bool):
         number = float(value)
         if above < number < below and number >= least:
             return

@@ -12,14 +12,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from svmlab.arrays import Array, Matrix, as_matrix, dense
+from svmlab.arrays import Array, Matrix, dense
 from svmlab.backends import Backend
 from svmlab.errors import InputError
 from svmlab.estimators.arguments import recipe_from
 from svmlab.estimators.given_kernels import Lookup
+from svmlab.estimators.validation import new_rows, training_input
 from svmlab.formats import write_model
 from svmlab.model.schema import Schema
 from svmlab.model.scorers import Expansion, Hyperplanes
@@ -102,7 +102,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        recipe, data = self._prepare(self.get_params(deep=False), X, y, sample_weight)
+        recipe, data = self._prepare(self.__dict__, X, y, sample_weight)
         with self._team() as team:
             self._adopt(fit(recipe, data, team), data)
         return self
@@ -168,9 +168,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         self, options: dict[str, Any], X: Any, y: Any, sample_weight: Any
     ) -> tuple[Recipe, Examples]:
         recipe = recipe_from(options)
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, order="C")
-        if y.dtype.kind not in "biuU":
-            check_classification_targets(y)
+        X, y = training_input(self, X, y)
         data = Examples.of(X, y, sample_weight)
         if not self._is_precomputed:
             return recipe, data
@@ -222,17 +220,13 @@ class SVC(ClassifierMixin, BaseEstimator):
     def _validate(self, X: Any) -> Matrix:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        is_one_row = type(X) is np.ndarray and X.shape == (1, self.n_features_in_)
-        is_plain = is_one_row and X.dtype.kind == "f" and not hasattr(self, "feature_names_in_")
-        if is_plain and np.isfinite(X).all():  # full validation would outlast the prediction
-            return as_matrix(X)
         if self._is_precomputed and np.ndim(X) == 2 and np.shape(X)[1] != self.n_features_in_:
             raise InputError(
                 f"X has {np.shape(X)[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input: a precomputed kernel is test rows by "
                 f"training rows, here {(np.shape(X)[0], self.n_features_in_)}, not {np.shape(X)}"
             )
-        return as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
+        return new_rows(self, X)
 
     def _for_all_classes(self, values: Array, absent: Any) -> Array:
         """Give a column to each class that had no weight, and so is not in the model."""

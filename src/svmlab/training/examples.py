@@ -25,14 +25,11 @@ class Examples:
 
     @staticmethod
     def of(X: Matrix, y: Array, weights: Any = None) -> "Examples":
-        classes, labels = np.unique(y, return_inverse=True)
+        classes = np.unique(y)
         check_class_count(len(classes))
-        weights = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=float)
-        if weights.shape not in ((), y.shape):
-            raise InputError(f"sample_weight has shape {weights.shape}; give one weight per row")
-        if not (np.isfinite(weights).all() and (weights >= 0).all()):
-            raise InputError("a sample weight is negative or not finite; use weights of 0 or more")
-        return Examples(as_matrix(X), labels, classes, np.broadcast_to(weights, y.shape).copy())
+        return Examples(
+            as_matrix(X), classes.searchsorted(y), classes, _row_weights(weights, len(y))
+        )
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -77,3 +74,14 @@ class Examples:
                 if at is not None:
                     factors[at] = spec[key]
         return factors
+
+
+def _row_weights(given: Any, count: int) -> Array:
+    if given is None:
+        return np.ones(count)
+    weights = np.asarray(given, dtype=float)
+    if weights.shape not in ((), (count,)):
+        raise InputError(f"sample_weight has shape {weights.shape}; give one weight per row")
+    if not (np.isfinite(weights).all() and (weights >= 0).all()):
+        raise InputError("a sample weight is negative or not finite; use weights of 0 or more")
+    return np.broadcast_to(weights, count).copy()

@@ -28,16 +28,16 @@ _LONG_NANOSECONDS = 30e9
 def fit(recipe: Recipe, data: Examples, team: Team) -> Fit:
     _warn_if_very_long(recipe, data, team)
     (result,) = fit_path(recipe, [recipe.C], data, team)
-    return replace(result, notes=result.notes + _kernel_notes(result, data, team))
+    notes = _kernel_notes(result, data, team)
+    return replace(result, notes=result.notes + notes) if notes else result
 
 
 def fit_path(recipe: Recipe, Cs: Sequence[float], data: Examples, team: Team) -> Iterator[Fit]:
     """A fit for each C, in rising order, each starting from the one before."""
     factors = data.class_weights(recipe.class_weight)
-    rows = np.flatnonzero(data.weights * factors[data.labels])
-    data, factors = _without_empty_classes(
-        data if len(rows) == len(data) else data.take(rows), factors
-    )
+    rows = (data.weights * factors[data.labels]).nonzero()[0]
+    is_whole = len(rows) == len(data)
+    data, factors = _without_empty_classes(data if is_whole else data.take(rows), factors)
 
     preprocessor = None
     if recipe.scaling:
@@ -45,12 +45,16 @@ def fit_path(recipe: Recipe, Cs: Sequence[float], data: Examples, team: Team) ->
         data = replace(data, X=preprocessor.transform(data.X), categorical=())
     kernel = recipe.kernel.fitted_to(data.X, data.weights)
     recipe = replace(recipe, kernel=kernel, intercept=recipe.task.intercept)
-    weighted = replace(data, weights=data.weights * factors[data.labels])
+    weighted = data
+    if recipe.class_weight is not None:
+        weighted = replace(data, weights=data.weights * factors[data.labels])
 
     code = make_code(recipe, weighted, team)
     fits = solve_code(recipe, Cs, weighted, code, team.part(0.25 if recipe.probability else 1))
     if recipe.probability:
         fits = iter(_calibrated(list(fits), weighted, data.weights, team.part(0.75)))
+    if preprocessor is None and is_whole:
+        return fits
     return (
         replace(
             one,
@@ -64,11 +68,13 @@ def fit_path(recipe: Recipe, Cs: Sequence[float], data: Examples, team: Team) ->
 
 def _without_empty_classes(data: Examples, factors: Array) -> tuple[Examples, Array]:
     present = data.counts() > 0
-    if not present.any():
+    if (count := np.count_nonzero(present)) == 0:
         raise InputError("every row has weight zero; give some rows a weight above zero")
-    if present.sum() == 1:
+    if count == 1:
         only = data.classes[present][0]
         raise InputError(f"the training rows hold one class, {only}; give at least two classes")
+    if count == len(present):
+        return data, factors
     labels = (np.cumsum(present) - 1)[data.labels]
     return replace(data, labels=labels, classes=data.classes[present]), factors[present]
 
