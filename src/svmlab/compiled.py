@@ -6,7 +6,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,6 +36,22 @@ def step(function: Function) -> Function:
 def reduction(function: Function) -> Function:
     """As `step`, for a sum whose terms may be added in any order."""
     return cast(Function, numba.njit(**_INTERNAL, **REORDERED)(function))
+
+
+def _prefetch(typing: Any, array: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        for_reading, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, for_reading, to_keep, as_data])
+
+    return numba.void(array, position), generate
+
+
+prefetch: Callable[[Any, Any], None] = intrinsic(cast(Any, _prefetch))
+"""In compiled code, start to load an array's cache line at a flat position. It never faults."""
 
 
 class _CompileNotice(event.Listener):

@@ -8,11 +8,13 @@ Hsieh et al. (2008); Keerthi et al. (2008).
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from svmlab.arrays import Array
 from svmlab.backends.dual.descent import Descent
-from svmlab.backends.dual.row_steps import feature_steps
+from svmlab.backends.dual.feature_steps import feature_steps
 from svmlab.backends.dual.solver import DualSolver
-from svmlab.backends.dual.state import BOX, JOINT, survey, take_rows, unsettled_rows
+from svmlab.backends.dual.state import BOX, GRADIENT, JOINT, survey, unsettled_rows
 from svmlab.kernels.matrix import Factored
 from svmlab.kernels.points import FormulaPoints, Points
 from svmlab.problem import Problem
@@ -39,27 +41,30 @@ class Sweeps(Descent):
         return Factored(points, self.team.memory, evaluations)
 
     def descend(self, matrix: Factored, state: Array, goal: float) -> float:
-        step_cost = 20 + 30 * matrix.points.cost * state.shape[1] ** 0.5
+        points, outputs = matrix.points, state.shape[1]
+        step_cost, offset = 20 + 30 * points.cost * outputs**0.5, points.formula.offset
         while True:
             self.begin_round()
             gap, urgency, unsettled = survey(state, self.geometry)
             self.record(gap)
             if not gap > goal or self.steps_left <= 0:
                 return gap
-            # Copying the unsettled rows together pays only if they are a small part.
-            is_small = unsettled < len(matrix) / 2
-            rows = unsettled_rows(urgency, 0.0 if is_small else float("inf"))
-            points = matrix.points.take(rows) if is_small else matrix.points
-            part, offset = take_rows(state, rows), points.formula.offset
-            self.steps += feature_steps(
+            # Leaving the settled rows out pays only if they are the greater part.
+            rows = unsettled_rows(urgency, 0.0 if unsettled < len(matrix) / 2 else np.inf)
+            normals = np.zeros((outputs, points.rows.shape[1]))
+            steps, has_moved, sums = feature_steps(
                 points.rows,
-                (2.0 * points.norms.astype(float) + offset).clip(1e-300),
+                points.norms,
                 offset,
-                part,
+                state,
+                rows,
                 gap,
                 max(0.8 * goal, _ROUND_GAIN * gap),
                 min(self.steps_left, int(_NANOSECONDS_BETWEEN_CHECKS / step_cost)),
                 self.seed + self.steps,
+                normals,
             )
-            if not self.absorb(matrix, state, rows, part):
+            self.steps += steps
+            if not has_moved:
                 return gap
+            points.project(normals, offset * sums, state[GRADIENT], self.team)

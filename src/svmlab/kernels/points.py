@@ -161,19 +161,18 @@ class FormulaPoints(Points):
         """As `sums` under the linear kernel, by two thin products."""
         vectors = np.zeros((len(weights), self.rows.shape[1]))
         self.combine(Weights.plain(weights), vectors)
-        constant = self.formula.offset * weights.sum(axis=1, keepdims=True)
-        return other.project(vectors, team) + constant
+        sums = np.zeros((len(weights), len(other)))
+        other.project(vectors, self.formula.offset * weights.sum(axis=1), sums, team)
+        return sums
 
-    def project(self, vectors: Array, team: Team) -> Array:
-        """vectors @ rows.T"""
-        scores = np.empty((len(vectors), len(self)))
+    def project(self, vectors: Array, constants: Array, sums: Array, team: Team) -> None:
+        """sums += vectors @ rows.T, and a constant for each vector."""
         team.spread(
-            lambda start, stop: _project(self.rows, vectors, start, stop, scores),
+            lambda start, stop: _project(self.rows, vectors, constants, start, stop, sums),
             len(self),
             TILE_WIDTH,
-            20 * scores.size * self.cost,
+            20 * sums.size * self.cost,
         )
-        return scores
 
     def slots(self) -> Array:
         """Scratch for a sparse product. NumPy's zeros cost nothing until they are touched."""
@@ -208,10 +207,11 @@ def _combine(A: Rows, weights: Weights, vectors: Array) -> None:
 
 
 @compiled
-def _project(A: Rows, vectors: Array, start: int, stop: int, scores: Array) -> None:
-    for row in range(start, stop):
+def _project(A: Rows, vectors: Array, constants: Array, start: int, stop: int, sums: Array) -> None:
+    for first in range(start, stop, 64):  # these rows stay in cache while each vector passes
         for output in range(len(vectors)):
-            scores[output, row] = dot_row(A, row, vectors, output)
+            for row in range(np.uint64(first), np.uint64(min(first + 64, stop))):
+                sums[output, row] += dot_row(A, row, vectors, output) + constants[output]
 
 
 @dataclass

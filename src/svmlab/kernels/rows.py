@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import overload
 
 from svmlab.arrays import Array, Matrix
-from svmlab.compiled import IN_ORDER, REORDERED, compiled, reduction
+from svmlab.compiled import IN_ORDER, REORDERED, compiled, prefetch, reduction
 
 
 class SparseRows(NamedTuple):
@@ -131,6 +131,17 @@ def _sparse_add(A: SparseRows, row: int, factor: float, vectors: Array, which: i
         vectors[which, A.columns[at]] += scale * A.values[at]
 
 
+def _dense_fetch(A: Array, row: int) -> None:
+    for column in range(0, min(A.shape[1] + 15, 256), 16):
+        prefetch(A, row * A.shape[1] + column)
+
+
+def _sparse_fetch(A: SparseRows, row: int) -> None:
+    for at in range(A.starts[row], min(A.starts[row + 1], A.starts[row] + 128), 16):
+        prefetch(A.columns, at)
+        prefetch(A.values, at)
+
+
 def _dense_vectors(A: Array, count: int) -> Array:
     return np.zeros((count, A.shape[1]), A.dtype)
 
@@ -216,6 +227,7 @@ panel_width = _by_layout(  # a sparse product's panel must stay in cache
 )
 scale_rows = _by_layout(_dense_scaled, _sparse_scaled, IN_ORDER)
 zero_vectors = _by_layout(_dense_vectors, _sparse_vectors, IN_ORDER)
+fetch_row = _by_layout(_dense_fetch, _sparse_fetch, IN_ORDER)
 dot_row = _by_layout(_dense_dot, _sparse_dot, REORDERED)
 add_row = _by_layout(_dense_add, _sparse_add, IN_ORDER)
 squared_distance = _by_layout(_dense_distance, _sparse_distance, REORDERED)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmlab.arrays import Array, Matrix
+from svmlab.kernels.blocks import LANES
 from svmlab.kernels.tiles import TILE_WIDTH
 from svmlab.model.preprocessing import Preprocessor
 from svmlab.model.schema import Schema
@@ -105,7 +106,8 @@ class Model:
         if count <= 1 or count * self.scorer.cost < _TEAM_NANOSECONDS:
             return answer(self.features(X)).T
         outputs = self.decoder.code.shape[1]
-        size = int(min(max(_CHUNK_VALUES // outputs, 16), max(TILE_WIDTH, 1e6 / self.scorer.cost)))
+        size = min(_CHUNK_VALUES / outputs, max(TILE_WIDTH, 1e6 / self.scorer.cost))
+        size = LANES * max(1, int(size / LANES))
         answers: dict[int, Array] = {}
 
         def work(start: int, stop: int) -> None:
