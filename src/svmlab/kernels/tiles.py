@@ -16,6 +16,7 @@ from svmlab.kernels.rows import Rows, inner_products, panel_width, squared_dista
 
 TILE_HEIGHT = 256
 TILE_WIDTH = 512
+_MANY_LINES = 32  # of weights; from here a matrix product beats adding rows
 
 
 class Weights(NamedTuple):
@@ -104,12 +105,33 @@ def _add_tile(
     column = tile.reshape(-1)
     for group in range(len(outputs)):
         first, last = max(groups[group], top), min(groups[group + 1], top + height)
-        for line in range(len(values) if first < last else 0):
+        if first >= last:
+            continue
+        if len(values) >= _MANY_LINES and width > 1:
+            product = _product(values, first, last, tile[first - top :])
+            for line, output in enumerate(outputs[group]):
+                for j in range(width):
+                    sums[output, np.uint64(left + j)] += product[line, j]
+            continue
+        for line in range(len(values)):
             own, output = values[line, first:last], outputs[group, line]
             if width == 1:
                 sums[output, left] += _dot(own, column[first - top :])
             else:
                 add_rows(tile, in_order[first - top :], own, 0, sums[output, left : left + width])
+
+
+@step
+def _product(values: Array, first: int, last: int, tile: Array) -> Array:
+    """values[:, first:last] @ the top of the tile, by BLAS in double precision."""
+    left, right = np.empty((len(values), last - first)), np.empty((last - first, tile.shape[1]))
+    for line in range(len(left)):
+        for i in range(len(right)):
+            left[line, i] = values[line, np.uint64(first + i)]
+    for i in range(len(right)):
+        for j in range(tile.shape[1]):
+            right[i, j] = tile[i, j]
+    return np.dot(left, right)
 
 
 @reduction

@@ -18,7 +18,7 @@ from svmlab.team import Team, Threads, assemble
 
 _QUICK_NANOSECONDS = 1e4  # shorter work gains nothing from single precision
 _TEAM_NANOSECONDS = 5e4  # nor from threads
-_CHUNK_VALUES = 2**18
+_CHUNK_VALUES = 2**19
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ _AHEAD = 3  # rows come in random order, so each is fetched this many visits ear
 _OUTPUT = 4
 # A visit is a row, its bend, its entries, how many of those are live, and the sweep that it is due.
 _VISIT = np.dtype(
-    [("row", "u4"), ("due", "u4"), ("bend", "f8"), ("first", "u8"), ("count", "u4"), ("live", "u4")]
+    [("row", "u4"), ("due", "i4"), ("bend", "f8"), ("first", "i8"), ("count", "i4"), ("live", "i4")]
 )
 
 
@@ -91,22 +91,16 @@ def _sweep(
     for at in range(order.size):
         prefetch(visits, order[min(at + 2 * _AHEAD, order.size - 1)])
         later, visit = visits[order[min(at + _AHEAD, order.size - 1)]], visits[order[at]]
-        prefetch(entries, np.uint64(5) * later["first"])
-        prefetch(entries, np.uint64(5) * later["first"] + np.uint64(8))
-        fetch_row(A, np.int64(later["row"]))
+        prefetch(entries, 5 * later["first"])
+        prefetch(entries, 5 * later["first"] + 8)
+        fetch_row(A, later["row"])
 
-        t, first, live, top, bottom = (
-            visit["row"],
-            visit["first"],
-            np.int64(visit["live"]),
-            -FAR,
-            FAR,
-        )
+        t, first, live = visit["row"], visit["first"], visit["live"]
+        top, bottom = -FAR, FAR
         for k in range(live):
-            entry = first + np.uint64(k)
             for line in range(4):
-                row[line, k] = entries[entry, line]
-            c = np.uint64(entries[entry, _OUTPUT])
+                row[line, k] = entries[first + k, line]
+            c = np.uint64(entries[first + k, _OUTPUT])
             row[GRADIENT, k] -= dot_row(A, t, weights, c) + bias[c]
             top, bottom = widened(row, k, top, bottom)
         violation = violation_of(bias.size, top, bottom)
@@ -115,15 +109,18 @@ def _sweep(
             continue
         worst, visit["due"] = max(worst, violation), sweep + (_REST if violation < calm else 1)
         if live > 2:
-            live = _drop_pinned(row, entries, first, live, top + pinned / 4, bottom - pinned / 4)
-            visit["live"] = live
+            band = bottom - pinned / 4, top + pinned / 4
+            visit["live"] = live = _drop_pinned(row, entries, first, live, band)
         if violation < negligible:
             continue
         solve_row(row, live, visit["bend"], top, bottom)
         for k in range(live):
-            change, entry = row[TARGET, k] - row[COEFFICIENTS, k], first + np.uint64(k)
+            change = row[TARGET, k] - row[COEFFICIENTS, k]
             if change:
-                c, entries[entry, COEFFICIENTS] = np.uint64(entries[entry, _OUTPUT]), row[TARGET, k]
+                c, entries[first + k, COEFFICIENTS] = (
+                    np.uint64(entries[first + k, _OUTPUT]),
+                    row[TARGET, k],
+                )
                 add_row(A, t, change, weights, c)
                 bias[c] += offset * change
     return worst
@@ -147,24 +144,24 @@ def _gather(state: Array, rows: Array, slack: float) -> tuple[Array, Array]:
                 for line in range(4):
                     entries[total, line] = row[line, c]
                 entries[total, _OUTPUT], total = c, total + 1
-        visit["count"] = visit["live"] = total - np.int64(visit["first"])
+        visit["count"] = visit["live"] = total - visit["first"]
     return visits, entries
 
 
 @step
 def _drop_pinned(
-    row: Array, entries: Array, first: int, live: int, above: float, below: float
+    row: Array, entries: Array, first: int, live: int, band: tuple[float, float]
 ) -> int:
     """Move behind the others those classes whose gradient no other could trade with."""
     k = 0
     while k < live:
-        if below <= row[GRADIENT, k] <= above:
+        if band[0] <= row[GRADIENT, k] <= band[1]:
             k += 1
             continue
         live -= 1
-        ours, last = first + np.uint64(k), first + np.uint64(live)
         for line in range(4):
             row[line, k] = row[line, live]
         for line in range(5):
-            entries[ours, line], entries[last, line] = entries[last, line], entries[ours, line]
+            ours, last = entries[first + k, line], entries[first + live, line]
+            entries[first + k, line], entries[first + live, line] = last, ours
     return live
