@@ -8,7 +8,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from svmlab import plots
-from svmlab.files import csv_for_spreadsheets
+from svmlab.files import write_tables
 from svmlab.tracking.run import start_run
 from svmlab.tracking.servers import ui_link
 from svmlab.tracking.store import Store
@@ -55,13 +55,9 @@ def markdown(table: pd.DataFrame) -> str:
     def cell(value: Any) -> str:
         if pd.isna(value):
             return ""
-        return (
-            f"{value:,.0f}"
-            if isinstance(value, float) and value >= 1000
-            else f"{value:.3g}"
-            if isinstance(value, float)
-            else str(value)
-        )
+        if not isinstance(value, float):
+            return str(value)
+        return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
 
     return tabulate(table.map(cell), "keys", "github", showindex=False, disable_numparse=True)
 
@@ -80,8 +76,7 @@ def log_study(
         run.artifacts() as folder,
     ):
         run.log(params, metrics)
-        for title, table in tables.items():
-            (folder / f"{title}.csv").write_text(csv_for_spreadsheets(table), "utf-8")
+        write_tables(folder, tables)
         for title, figure in figures.items():
             plots.save(figure, folder / "plots" / title)
     return ui_link(store, run.experiment_id, run.id)

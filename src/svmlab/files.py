@@ -1,7 +1,7 @@
 """Writing files safely."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -32,3 +32,8 @@ def as_spreadsheet_text(cell: Any) -> Any:
 def csv_for_spreadsheets(frame: Any, header: bool = True) -> str:
     safe = frame.map(as_spreadsheet_text).rename(columns=as_spreadsheet_text)
     return str(safe.to_csv(index=False, header=header, lineterminator="\n"))
+
+
+def write_tables(folder: Path, tables: Mapping[str, Any]) -> None:
+    for name, table in tables.items():
+        (folder / f"{name}.csv").write_text(csv_for_spreadsheets(table), "utf-8")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from svmlab.formats import read_model
+from svmlab.formats.native import MODEL_FILE
 from svmlab.predictor import Predictor
 
 
@@ -14,4 +15,4 @@ def load(source: Path | str, tracking_uri: str | None = None) -> Predictor:
 
         return Predictor(fetch_model(text, tracking_uri))
     path = Path(text).expanduser()
-    return Predictor(read_model(path / "model.npz" if (path / "model.npz").exists() else path))
+    return Predictor(read_model(path / MODEL_FILE if (path / MODEL_FILE).exists() else path))

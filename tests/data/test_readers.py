@@ -140,6 +140,11 @@ def test_a_bad_file_names_its_fault(text, cause):
         read(written(text))
 
 
+def test_an_unknown_encoding_is_named():
+    with pytest.raises(InputError, match="the encoding latin99 is not known"):
+        read(written(CLEAN), encoding="latin99")
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_a_named_encoding_is_used(encoding):
     text = CLEAN.replace("pear", "poiré").encode(encoding)

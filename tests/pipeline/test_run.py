@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import metrics as reference
+from sklearn.datasets import dump_svmlight_file
 
 from svmlab import load, plots
 from svmlab.pipeline import record, train, tune
@@ -272,3 +274,19 @@ def test_tune_takes_a_scorer_and_a_splitter_and_reports_the_edge(svmlab):
     assert "3 points x 2 folds" in out
     assert "edge (C=0.1)" in out
     assert "turn probability on" in refusal(svmlab("tune data=iris tune.scoring=neg_log_loss"))
+
+
+@pytest.mark.parametrize(
+    ("density", "words", "expected"),
+    [
+        (0.01, [], "minmax"),
+        (0.01, ["preprocess=standardize"], "standardize"),
+        (0.5, [], "standardize"),
+    ],
+)
+def test_rare_columns_are_not_inflated_unless_asked(store, density, words, expected):
+    X = sparse.random_array((200, 300), density=density, rng=0, format="csr").ceil()
+    dump_svmlight_file(X.toarray(), np.arange(200) % 2, "words.svm")
+    outcome = train("data=file", "data.path=words.svm", NO_PLOTS, *words)
+    assert store.newest().data.params["preprocess"] == expected
+    assert (outcome.fit.model.preprocessor.spread == 1).all() == (expected == "minmax")

@@ -7,6 +7,7 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any, NoReturn
 
+from svmlab.tracking import UI_PORT
 from svmlab.version import __version__
 
 _OVERVIEW = """\
@@ -155,7 +156,7 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
     sub.add_argument("model", help=model_help)
     sub.add_argument("-p", "--port", type=int, default=5001, help="default: %(default)s")
     sub = command("ui", "shipping:ui", "MLflow's UI on this store, on loopback")
-    sub.add_argument("-p", "--port", type=int, default=5000, help="default: %(default)s")
+    sub.add_argument("-p", "--port", type=int, default=UI_PORT, help="default: %(default)s")
     command(
         "compile", "warm_up:compile_ahead", "compile the solvers now, not on first use", store=False
     )

@@ -38,6 +38,10 @@ class Dataset:
         everything = Examples(self.X, self.labels, self.classes, weights, categorical, self.groups)
         return everything.take(rows)
 
+    def positions_of(self, classes: Array) -> Array:
+        """Where a model's classes are among these. One with no training rows is in no model."""
+        return np.flatnonzero(np.isin(self.classes, classes))
+
     def knowing_only(self, rows: Array) -> "Dataset":
         """This data with the categories that these training rows lack turned into unknown ones."""
         if not self.schema.categories:

@@ -24,6 +24,8 @@ from svmlab.version import __version__
 
 FORMAT = "svmlab-model"
 VERSION = 1
+MODEL_FILE = "model.npz"
+"""Its name within a logged model's folder."""
 _PARTS = ("scorer", "decoder", "preprocessor", "calibration")
 _UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, RuntimeError)
 

@@ -1,4 +1,4 @@
-"""Runs assembled by Hydra. `run.execute` lists the stages in order."""
+"""Runs assembled by Hydra. `run.execute` and `learning.learn` list the stages in order."""
 
 from typing import TYPE_CHECKING
 

@@ -19,8 +19,7 @@ _MOST_CLASSES_AS_METRICS = 100
 
 
 def answer(model: Model, data: Dataset, rows: Array, team: Team) -> Answers:
-    # A class with no training rows is not in the model.
-    known = np.flatnonzero(np.isin(data.classes, model.classes))
+    known = data.positions_of(model.classes)
     if model.calibration is None:
         return Answers(
             rows, data.labels[rows], known[model.class_indices(data.X[rows], team)], None

@@ -10,12 +10,15 @@ from svmlab.arrays import Array, is_sparse
 from svmlab.data.dataset import Dataset
 from svmlab.data.splits import Fold, Given, Group, Split, Stratified, stratified_folds
 from svmlab.errors import InputError
+from svmlab.model.preprocessing import MinMax, Standardize
 from svmlab.pipeline import evaluate
 from svmlab.pipeline.outcome import Outcome, timed
 from svmlab.pipeline.settings import Settings, Tuning
 from svmlab.team import Team
 from svmlab.training import Examples, Fit, fit
 from svmlab.tuning import Search, at_point, make_grid, search
+
+_MOSTLY_ZERO = 0.05  # the share of cells that are filled
 
 
 def learn(settings: Settings, team: Team) -> Outcome:
@@ -28,6 +31,10 @@ def learn(settings: Settings, team: Team) -> Outcome:
     with timed(metrics, "split"):
         split_name, split = _split_for(settings, data)
         fold, folds = split.hold_out(data, seed), split.folds(data, seed)
+    preprocess = settings.job.choices["preprocess"]
+    if _is_better_not_standardised(settings, data, fold.train):
+        preprocess = MinMax.name
+        settings = replace(settings, recipe=replace(settings.recipe, scaling=MinMax()))
 
     share, out_of_fold = 1 / (1 + len(folds)), []
     for train, test in folds:
@@ -43,7 +50,15 @@ def learn(settings: Settings, team: Team) -> Outcome:
         metrics |= {"validation_score": scores.mean(), "validation_score_std": scores.std()}
     answers = evaluate.pooled(out_of_fold) if out_of_fold else None
     return Outcome(
-        data, fingerprint, split_name, fold, trained, found, test=answers, metrics=metrics
+        data,
+        fingerprint,
+        split_name,
+        preprocess,
+        fold,
+        trained,
+        found,
+        test=answers,
+        metrics=metrics,
     )
 
 
@@ -62,6 +77,14 @@ def _split_for(settings: Settings, data: Dataset) -> tuple[str, Split]:
     if data.groups is not None and name in ("stratified", "random", "head"):
         raise InputError(f"split={name} would put a group on both sides; use split=group or kfold")
     return name, split
+
+
+def _is_better_not_standardised(settings: Settings, data: Dataset, rows: Array) -> bool:
+    """In mostly-zero data such as text, unit variance would let the rarest columns dominate."""
+    is_default = type(settings.recipe.scaling) is Standardize
+    if not (is_default and is_sparse(data.X)) or "preprocess" in settings.job.overrides:
+        return False
+    return bool(np.diff(data.X.indptr)[rows].mean() < _MOSTLY_ZERO * data.X.shape[1])
 
 
 def _fit_rows(

@@ -31,6 +31,8 @@ class Outcome:
     fingerprint: str
     """Of the data as it was read."""
     split: str
+    preprocess: str
+    """Like `split`, the option that ran, which the data may have chosen."""
     fold: Fold
     fit: Fit
     search: Search | None = None

@@ -16,7 +16,7 @@ from svmlab import plots
 from svmlab.arrays import is_sparse
 from svmlab.data.dataset import Dataset
 from svmlab.errors import InputError, describe, redact
-from svmlab.files import csv_for_spreadsheets
+from svmlab.files import write_tables
 from svmlab.formats import native
 from svmlab.model import Model
 from svmlab.model.scorers import Hyperplanes
@@ -33,7 +33,7 @@ from svmlab.tracking.store import DEFAULT_DATABASE
 from svmlab.version import __version__
 
 _NOT_PARAMETERS = ("tracking", "expect", "evaluation", "n_jobs", "memory_mb")
-_KNOWN_AFTER_FIT = ("backend", "split", "intercept")
+_KNOWN_AFTER_FIT = ("backend", "split", "preprocess", "intercept")
 
 
 def run_name(job: Job) -> str:
@@ -69,6 +69,7 @@ def late_parameters(job: Job, outcome: Outcome) -> dict[str, Any]:
     found = {
         "backend": recipe.backend.name,
         "split": outcome.split,
+        "preprocess": outcome.preprocess,
         "intercept": recipe.intercept,
         "gamma": getattr(recipe.kernel, "gamma", None),
         "data_name": data.name,
@@ -176,8 +177,7 @@ def write_results(folder: Path, settings: Settings, outcome: Outcome, team: Team
             names.tolist(), lost, spread, "accuracy lost when shuffled", "Permutation importance"
         )
         plots.save(figure, folder / "plots" / "importance")
-    for name, table in tables.items():
-        (folder / f"{name}.csv").write_text(csv_for_spreadsheets(table), "utf-8")
+    write_tables(folder, tables)
 
     figures = Figures(outcome, team)
     drawings = [getattr(figures, name)() for name in settings.evaluation.plots]

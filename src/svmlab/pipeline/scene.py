@@ -38,9 +38,7 @@ def scene_of(outcome: Outcome, threads: Threads = None) -> Scene:
         model = replace(model, preprocessor=None)
     side = int(np.clip((_GRID_NANOSECONDS / (model.scorer.cost + 5 * len(origin))) ** 0.5, 60, 260))
     xs, ys = (_padded_range(values, side) for values in points.T)
-    labels = np.searchsorted(
-        np.flatnonzero(np.isin(data.classes, model.classes)), data.labels[rows]
-    )
+    labels = data.positions_of(model.classes).searchsorted(data.labels[rows])
     scene = Scene(points, labels, is_support, model.classes.tolist(), names, xs, ys, None)
     return scene if len(origin) > _WIDEST else _with_answers(scene, model, origin, axes, threads)
 

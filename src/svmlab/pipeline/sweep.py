@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from svmlab.errors import InputError, describe, listing
-from svmlab.files import csv_for_spreadsheets
+from svmlab.files import write_tables
 from svmlab.pipeline import record
 from svmlab.pipeline.config import Composer, Job
 from svmlab.pipeline.launch import launch
@@ -133,6 +133,6 @@ def _log_leaderboard(parent: TrackedRun, runs: list[Any]) -> Leaderboard:
     }
     parent.log(metrics={f"best_{board.metric}": board.table[board.metric].max()}, tags=tags)
     with parent.artifacts() as folder:
-        (folder / "leaderboard.csv").write_text(csv_for_spreadsheets(board.table), "utf-8")
+        write_tables(folder, {"leaderboard": board.table})
         board.save_chart(folder / "chart")
     return board

@@ -19,7 +19,6 @@ from svmlab.model import Model
 from svmlab.predictor import Predictor
 from svmlab.version import __version__
 
-MODEL_FILE = "model.npz"
 _NEEDED = ("mlflow", "numpy", "scipy", "numba", "pandas", "threadpoolctl", "joblib")
 _MOST_NAMED_COLUMNS = 5000
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
@@ -28,13 +27,13 @@ _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 def describe_model(
     folder: Path, model: Model, fractional: Collection[str] = (), **identity: Any
 ) -> None:
-    """Write what makes a folder that holds `MODEL_FILE` an MLflow model."""
+    """Write what makes a folder that holds `native.MODEL_FILE` an MLflow model."""
     description = MlflowModel(signature=_signature(model, fractional), **identity)
-    description.add_flavor("svmlab", data=MODEL_FILE, svmlab_version=__version__)
+    description.add_flavor("svmlab", data=native.MODEL_FILE, svmlab_version=__version__)
     description.add_flavor(
         "python_function",
         loader_module=__name__,
-        data=MODEL_FILE,
+        data=native.MODEL_FILE,
         env={"virtualenv": "python_env.yaml"},
         python_version=platform.python_version(),
     )

@@ -12,7 +12,7 @@ from mlflow.exceptions import MlflowException
 from svmlab.errors import InputError
 from svmlab.formats import native
 from svmlab.model import Model
-from svmlab.tracking.flavor import MODEL_FILE, describe_model
+from svmlab.tracking.flavor import describe_model
 from svmlab.tracking.run import TrackedRun
 from svmlab.tracking.store import Store, store_errors
 
@@ -24,7 +24,7 @@ def log_model(run: TrackedRun, model: Model, file: Path, fractional: Collection[
     client = run.store.client
     with store_errors(run.store.uri), TemporaryDirectory() as folder:
         model_id = client.create_logged_model(run.experiment_id, "model", run.id).model_id
-        shutil.copyfile(file, Path(folder, MODEL_FILE))
+        shutil.copyfile(file, Path(folder, native.MODEL_FILE))
         describe_model(Path(folder), model, fractional, run_id=run.id, model_id=model_id)
         client.log_model_artifacts(model_id, folder)
         client.finalize_logged_model(model_id, "READY")
@@ -48,7 +48,7 @@ def fetch_model(source: str, tracking_uri: str | None) -> Model:
             found = download_artifacts(
                 _location(store, source), dst_path=folder, tracking_uri=store.uri
             )
-            return native.load(Path(found, MODEL_FILE))
+            return native.load(Path(found, native.MODEL_FILE))
     except (MlflowException, OSError) as error:
         cause = str(error).splitlines()[0][:200]
         raise InputError(f"{source} was not found ({cause}); check the id and the store") from error

@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 from svmlab.errors import InputError, redact
 from svmlab.formats import native
 from svmlab.model import Model
-from svmlab.tracking.flavor import MODEL_FILE, describe_model
+from svmlab.tracking import UI_PORT
+from svmlab.tracking.flavor import describe_model
 from svmlab.tracking.store import Store
 
 HOST = "127.0.0.1"
-UI_PORT = 5000
 
 
 def ui_link(store: Store, experiment_id: str, run_id: str = "", port: int = UI_PORT) -> str:
@@ -52,7 +52,7 @@ def serve(model: Model, port: int) -> None:
 
     _require_free(port)
     with TemporaryDirectory() as folder:
-        native.save(model, Path(folder, MODEL_FILE))
+        native.save(model, Path(folder, native.MODEL_FILE))
         describe_model(Path(folder), model)
         app = scoring_server.init(load_model(folder, suppress_warnings=True))
     print(f"POST rows to http://{HOST}:{port}/invocations. Ctrl-C stops it.", flush=True)

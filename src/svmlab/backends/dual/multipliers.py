@@ -17,8 +17,11 @@ from svmlab.problem import Problem, Status
 
 def with_free_intercept(problem: Problem, state: Array, intercept: Array, run: Descent) -> Status:
     """Updates the state and the intercept in place."""
-    offset = problem.gram.space.offset
-    size = abs(problem.gram.mean_diagonal(run.team) - offset) + 1 / problem.costs.sum() or 1.0
+    offset, is_linear = problem.gram.space.offset, problem.gram.space.kernel.name == "linear"
+    # A smaller constant damps the steps less, but the Gaussian's K - 1 needs it all to be convex.
+    size = (0.1 if is_linear else 1) * abs(
+        problem.gram.mean_diagonal(run.team) - offset
+    ) + 1 / problem.costs.sum() or 1.0
     stiffness = size - offset
     gram, tol, enough = problem.gram.plus(stiffness), 1.0, run.tol / 2
     state[GRADIENT] -= intercept[:, None]

@@ -5,6 +5,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 from svmlab.data.readers.array_files import read_mat, read_npy, read_npz
@@ -51,15 +52,21 @@ def read_chunks(path: Path, options: ReadOptions) -> Iterator[Table]:
     if not path.is_file():
         raise missing_file(path)
     try:
+        TextIOWrapper(BytesIO(), options.encoding)
+    except LookupError as error:
+        raise InputError(
+            f"the encoding {options.encoding} is not known; use one such as cp1252 or utf-16"
+        ) from error
+    try:
         yield from _READERS.get(format_suffix(path), _read_text)(path, options)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    except (UnicodeError, LookupError) as error:
+    except UnicodeError as error:
         raise InputError(
             f"{path} is not {options.encoding.removesuffix('-sig')} text; save it as UTF-8, "
             "or name its encoding, as in data.encoding=cp1252 or utf-16"
         ) from error
-    except (*_DAMAGED, OSError, lzma.LZMAError, CalamineError, MatReadError) as error:
+    except (*_DAMAGED, LookupError, OSError, lzma.LZMAError, CalamineError, MatReadError) as error:
         raise InputError(f"{path} cannot be read ({error}); check or export it again") from error
 
 
