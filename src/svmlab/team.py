@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 Listener = Callable[[float], None]
 
 MEMORY_MB = 1000
+SHORTEST_CHUNK, _MOST_CHUNKS = 2**15, 256
 _SHORTEST_PIECE, _LONGEST_PIECE = 2e5, 1e8  # nanoseconds: worth a thread; quick to interrupt
 
 
@@ -135,11 +136,22 @@ class Team:
         """
         wanted = 1 if self._idle() < 1 else min(cost / _SHORTEST_PIECE, 4 * self.threads)
         pieces = int(max(wanted, cost / _LONGEST_PIECE))
-        if pieces < 2:
+        if pieces < 2 or count <= unit:
             task(0, count)
             return
         size = unit * -(-count // (unit * pieces))
         self._each(lambda start: task(start, min(start + size, count)), range(0, count, size))
+
+    def by_chunk(self, task: Callable[[int, int], Result], count: int, cost: float) -> list[Result]:
+        """`task(start, stop)` of each chunk of many cheap positions, which take `cost` each."""
+        size, results = max(SHORTEST_CHUNK, -(-count // _MOST_CHUNKS)), {}
+
+        def run(first: int, last: int) -> None:
+            for start in range(first, last, size):
+                results[start] = task(start, min(start + size, last))
+
+        self.spread(run, count, size, count * cost)
+        return [results[start] for start in range(0, count, size)]
 
     def _idle(self) -> int:
         return self.threads - max(1, len(self._crew.busy))

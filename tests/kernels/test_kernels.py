@@ -68,6 +68,7 @@ def test_the_row_cache_stays_right_as_it_wraps():
     matrix = Computed(points, memory=700 * 8 * 150, evaluations=[])
     for _ in range(12):
         rows, weights = random.choice(130, 40, replace=False), random.standard_normal((2, 40))
-        assert matrix.times(rows, weights, team) == pytest.approx(weights @ expected[rows])
+        matrix.add_rows(rows, weights, sums := np.ones((2, 700)), team)
+        assert sums == pytest.approx(1 + weights @ expected[rows])
         assert matrix.take(np.arange(60), team).values[:, :60] == pytest.approx(expected[:60, :60])
     assert sum(matrix.evaluations) < 12 * (40 * 700 + 60 * 60)

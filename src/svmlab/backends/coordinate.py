@@ -13,8 +13,9 @@ import numpy as np
 from svmlab.arrays import Array
 from svmlab.backends.dual.descent import Descent
 from svmlab.backends.dual.feature_steps import feature_steps
+from svmlab.backends.dual.optimality import survey_together, unsettled_rows
 from svmlab.backends.dual.solver import DualSolver
-from svmlab.backends.dual.state import BOX, GRADIENT, JOINT, survey, unsettled_rows
+from svmlab.backends.dual.state import BOX, GRADIENT, JOINT
 from svmlab.kernels.matrix import Factored
 from svmlab.kernels.points import FormulaPoints, Points
 from svmlab.problem import Problem
@@ -45,7 +46,7 @@ class Sweeps(Descent):
         step_cost, offset = 20 + 30 * points.cost * outputs**0.5, points.formula.offset
         while True:
             self.begin_round()
-            gap, urgency, unsettled = survey(state, self.geometry)
+            gap, urgency, unsettled = survey_together(state, self.geometry, self.team)
             self.record(gap)
             if not gap > goal or self.steps_left <= 0:
                 return gap

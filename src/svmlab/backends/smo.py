@@ -15,8 +15,9 @@ from svmlab.arrays import Array
 from svmlab.backends.base import Task
 from svmlab.backends.dual.block import GAPS_KEPT, SHRINK_SHARE, SHRUNK_GAIN, descend_block
 from svmlab.backends.dual.descent import Descent
+from svmlab.backends.dual.optimality import survey_together, unsettled_rows
 from svmlab.backends.dual.solver import DualSolver
-from svmlab.backends.dual.state import BOX, JOINT, PAIRS, survey, take_rows, unsettled_rows
+from svmlab.backends.dual.state import BOX, JOINT, PAIRS, take_rows
 from svmlab.backends.dual.working_set import select
 from svmlab.kernels.blocks import LARGEST_BLOCK
 from svmlab.kernels.gram import Gram
@@ -62,7 +63,7 @@ class Decomposition(Descent):
         working_set, fresh, rounds = np.empty(0, np.int64), _FEWEST_FRESH, 0
         while True:
             self.begin_round()
-            gap, urgency, unsettled = survey(state, self.geometry)
+            gap, urgency, unsettled = survey_together(state, self.geometry, self.team)
             if not depth:
                 self.record(gap)
             if not gap > goal or self.steps_left <= 0:
@@ -74,7 +75,7 @@ class Decomposition(Descent):
                 moved = self._solve_rows(matrix, state, rows, max(goal, SHRUNK_GAIN * gap), depth)
             else:
                 sizes = min(fresh, matrix.room // 2), min(_MOST_KEPT, matrix.room // 2)
-                working_set = select(state, urgency, gap, working_set, *sizes)
+                working_set = select(state, urgency, gap, working_set, *sizes, self.team)
                 part_goal = max(goal / 2, _WORKING_SET_GAIN * gap)
                 moved = self._solve_rows(matrix, state, working_set, part_goal, depth)
                 fresh = min(max(8 * moved, _FEWEST_FRESH), 2 * fresh, _MOST_FRESH)

@@ -32,5 +32,7 @@ def compile_ahead(options: Namespace) -> None:
                 result.model.predict(rows, team)
     for dtype in (np.float32, np.float64):  # shrinking, which these fits may not happen to reach
         block, rows = Stored(np.zeros((2, 32), dtype), []), np.arange(2)
-        block.take(rows, Team.alone()).times(rows, np.ones((1, 2)), Team.alone())
+        block.take(rows, Team.alone()).add_rows(
+            rows, np.ones((1, 2)), np.ones((1, 2)), Team.alone()
+        )
     print("The solvers are compiled.")

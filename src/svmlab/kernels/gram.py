@@ -45,10 +45,13 @@ class Gram:
     def exact_times(self, rows: Array, weights: Array, columns: Array, team: Team) -> Array:
         """weights @ K[rows][:, columns], in double precision."""
         left, right = self.exact_points(rows), self.exact_points(columns)
+        sums = np.zeros((len(weights), len(columns)))
         if isinstance(left, FormulaPoints) and left.is_linear:
-            return left.linear_sums(weights, right, team)
-        self.evaluations.append(len(rows) * len(columns))
-        return left.sums(weights, right, team)
+            left.add_linear_sums(weights, right, sums, team)
+        else:
+            self.evaluations.append(len(rows) * len(columns))
+            left.add_sums(weights, right, sums, team)
+        return sums
 
     def whole(self, team: Team) -> Array:
         """K in double precision, as one array."""

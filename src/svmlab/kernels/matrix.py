@@ -28,8 +28,8 @@ class KernelMatrix(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def times(self, rows: Array, weights: Array, team: Team) -> Array:
-        """weights @ K[rows]"""
+    def add_rows(self, rows: Array, weights: Array, sums: Array, team: Team) -> None:
+        """sums += weights @ K[rows]"""
 
     @abstractmethod
     def take(self, rows: Array, team: Team) -> "KernelMatrix":
@@ -60,10 +60,8 @@ class Stored(KernelMatrix):
     def __len__(self) -> int:
         return len(self.values)
 
-    def times(self, rows: Array, weights: Array, team: Team) -> Array:
-        sums = np.zeros((len(weights), len(self)))
+    def add_rows(self, rows: Array, weights: Array, sums: Array, team: Team) -> None:
         _add_rows(self.values, rows, weights, sums, team)
-        return sums
 
     def take(self, rows: Array, team: Team) -> "Stored":
         return Stored(_gathered(self.values, rows, rows), self.evaluations)
@@ -91,16 +89,14 @@ class Computed(KernelMatrix):
     def room(self) -> int:
         return block_rows(self.memory - self._cache.nbytes, self._cache.itemsize)
 
-    def times(self, rows: Array, weights: Array, team: Team) -> Array:
+    def add_rows(self, rows: Array, weights: Array, sums: Array, team: Team) -> None:
         slots = self._slot_of[rows]
-        cached = slots >= 0
-        if not cached.any():
-            return self._compute(rows, weights, team)
-        sums = np.zeros((len(weights), len(self)))
-        _add_rows(self._cache, slots[cached], weights.compress(cached, axis=1), sums, team)
-        if not cached.all():
-            sums += self._compute(rows[~cached], weights.compress(~cached, axis=1), team)
-        return sums
+        if (cached := slots >= 0).any():
+            _add_rows(self._cache, slots[cached], weights.compress(cached, axis=1), sums, team)
+            rows, weights = rows[~cached], weights.compress(~cached, axis=1)
+        if rows.size:
+            self.evaluations.append(len(rows) * len(self))
+            self.points.take(rows).add_sums(weights, self.points, sums, team, self._reserve(rows))
 
     def take(self, rows: Array, team: Team) -> KernelMatrix:
         used = self._cache[: None if self._wrapped else self._cursor].nbytes
@@ -113,10 +109,6 @@ class Computed(KernelMatrix):
         block[missing, : len(rows)] = points.take(missing).block(points, team)
         self.evaluations.append(len(missing) * len(rows))
         return Stored(block, self.evaluations)
-
-    def _compute(self, rows: Array, weights: Array, team: Team) -> Array:
-        self.evaluations.append(len(rows) * len(self))
-        return self.points.take(rows).sums(weights, self.points, team, self._reserve(rows))
 
     def _reserve(self, rows: Array) -> Array | None:
         if len(rows) > len(self._cache):
@@ -144,10 +136,8 @@ class Factored(KernelMatrix):
     def room(self) -> int:
         return block_rows(self.memory, self.points.dtype.itemsize)
 
-    def times(self, rows: Array, weights: Array, team: Team) -> Array:
-        spread = np.zeros((len(weights), len(self)))
-        spread[:, rows] = weights
-        return self.points.linear_sums(spread, self.points, team)
+    def add_rows(self, rows: Array, weights: Array, sums: Array, team: Team) -> None:
+        self.points.take(rows).add_linear_sums(weights, self.points, sums, team)
 
     def take(self, rows: Array, team: Team) -> KernelMatrix:
         return matrix_of(self.points.take(rows), self.memory, team, self.evaluations)

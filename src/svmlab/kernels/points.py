@@ -102,11 +102,11 @@ class Points(ABC):
         team.spread(fill, len(self), TILE_HEIGHT, len(self) ** 2 * self.cost / 2)
         return len(self) * (len(self) + min(len(self), TILE_HEIGHT)) // 2
 
-    def sums(self, weights: Array, other: Self, team: Team, keep: Array | None = None) -> Array:
-        """weights @ K(self, other), leaving the kernel values in `keep` if that is given."""
-        sums = np.zeros((len(weights), len(other)))
+    def add_sums(
+        self, weights: Array, other: Self, sums: Array, team: Team, keep: Array | None = None
+    ) -> None:
+        """sums += weights @ K(self, other), leaving the kernel values in `keep` if it is given."""
         self._spread(other, team, weights=Weights.plain(weights), sums=sums, kept=keep)
-        return sums
 
     def _spread(self, other: Self, team: Team, **results: Any) -> None:
         team.spread(
@@ -157,13 +157,11 @@ class FormulaPoints(Points):
         """vectors += weights @ rows: under the linear kernel, these coefficients' normals."""
         _combine(self.rows, weights, vectors)
 
-    def linear_sums(self, weights: Array, other: Any, team: Team) -> Array:
-        """As `sums` under the linear kernel, by two thin products."""
+    def add_linear_sums(self, weights: Array, other: Any, sums: Array, team: Team) -> None:
+        """As `add_sums` under the linear kernel, by two thin products."""
         vectors = np.zeros((len(weights), self.rows.shape[1]))
         self.combine(Weights.plain(weights), vectors)
-        sums = np.zeros((len(weights), len(other)))
         other.project(vectors, self.formula.offset * weights.sum(axis=1), sums, team)
-        return sums
 
     def project(self, vectors: Array, constants: Array, sums: Array, team: Team) -> None:
         """sums += vectors @ rows.T, and a constant for each vector."""

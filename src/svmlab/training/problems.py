@@ -43,7 +43,8 @@ def _class_distances(recipe: Recipe, data: Examples, team: Team) -> Array:
     shares /= shares.sum(axis=1, keepdims=True)
     space = Space.of(recipe.kernel, data.X, free_intercept=True)
     points = space.exact_points(space.source(data.X), rows)
-    products = points.sums(shares, points, team) @ shares.T
+    points.add_sums(shares, points, sums := np.zeros_like(shares), team)
+    products = sums @ shares.T
     squares = products.diagonal()
     return np.sqrt((squares[:, None] + squares - 2 * products).clip(0))
 

@@ -7,9 +7,10 @@ blocks form a stack, and each that is finished updates the gradient of the one b
 import numpy as np
 
 from svmlab.arrays import Array
+from svmlab.backends.dual.optimality import survey, unsettled_rows
 from svmlab.backends.dual.pair_steps import pair_steps
 from svmlab.backends.dual.row_steps import row_steps
-from svmlab.backends.dual.state import GRADIENT, PAIRS, put_back, survey, take_rows, unsettled_rows
+from svmlab.backends.dual.state import GRADIENT, PAIRS, put_back, take_rows
 from svmlab.compiled import ZERO, compiled
 from svmlab.kernels.blocks import add_stored_rows, block_size, gather_block
 

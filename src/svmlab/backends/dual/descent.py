@@ -51,7 +51,7 @@ class Descent(ABC):
         """Take over a sub-problem's result and update every gradient. Returns the rows moved."""
         moved, drop = put_back(state, rows, part)
         if moved.size:
-            state[GRADIENT] += matrix.times(moved, drop, self.team)
+            matrix.add_rows(moved, drop, state[GRADIENT], self.team)
         return moved.size
 
     def record(self, gap: float) -> None:

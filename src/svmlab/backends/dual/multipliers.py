@@ -10,7 +10,8 @@ import numpy as np
 from svmlab.arrays import Array
 from svmlab.backends.dual.descent import Descent
 from svmlab.backends.dual.margin import minimise
-from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, JOINT, LOWER, UPPER, survey
+from svmlab.backends.dual.optimality import survey
+from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, JOINT, LOWER, UPPER
 from svmlab.kernels.gram import Gram
 from svmlab.problem import Problem, Status
 
@@ -55,4 +56,4 @@ def _balance(gram: Gram, state: Array, run: Descent) -> None:
     change = room * (levels[:, None] - levels @ returned)
     if rows.size and (np.abs(change) <= room / 2).all():
         B[:, rows] += change
-        state[GRADIENT] -= run.fast_matrix(gram).times(rows, change, run.team)
+        run.fast_matrix(gram).add_rows(rows, -change, state[GRADIENT], run.team)

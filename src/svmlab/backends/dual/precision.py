@@ -8,7 +8,8 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.backends.dual.descent import Descent
-from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, survey, take_rows, unsettled_rows
+from svmlab.backends.dual.optimality import survey, unsettled_rows
+from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, take_rows
 from svmlab.compiled import compiled
 from svmlab.kernels.gram import Gram
 from svmlab.kernels.scaling import ROUNDOFF

@@ -1,13 +1,13 @@
-"""A point in the dual's box, and how far it is from the optimality conditions.
+"""A point in the dual's box, and its sub-problems.
 
-A state is one array, (4, outputs, rows), so that a sub-problem is one `take`. Its gradient is
+A state is one array, (4, outputs, rows), that compiled code can take whole. Its gradient is
 T - BK, the direction in which the dual improves.
 """
 
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.compiled import compiled, step
+from svmlab.compiled import compiled
 
 COEFFICIENTS, GRADIENT, LOWER, UPPER = range(4)
 
@@ -15,56 +15,6 @@ COEFFICIENTS, GRADIENT, LOWER, UPPER = range(4)
 PAIRS, BOX, JOINT = range(3)
 
 FAR = 1e30
-
-
-@compiled
-def survey(state: Array, geometry: int) -> tuple[float, Array, int]:
-    """The largest violation of optimality, each row's urgency, and the count of unsettled rows.
-
-    Urgency has two lines, for rising and for falling. A row is settled if both are negative.
-    """
-    count = state.shape[2]
-    rise, fall = np.full(count, -FAR), np.full(count, FAR)
-    for output in range(state.shape[1]):
-        coefficients, gradient = state[COEFFICIENTS, output], state[GRADIENT, output]
-        lower, upper = state[LOWER, output], state[UPPER, output]
-        for t in range(count):
-            slope = gradient[t]
-            rise[t] = max(rise[t], slope if coefficients[t] < upper[t] else -FAR)
-            fall[t] = min(fall[t], slope if coefficients[t] > lower[t] else FAR)
-    if geometry == JOINT:
-        for t in range(count):
-            rise[t], fall[t] = rise[t] - fall[t], fall[t] - rise[t]
-    top, bottom = _extremes(rise, fall)
-    gap = top - bottom
-    if geometry != PAIRS:
-        gap = max(top, -bottom, 0.0)
-        top, bottom = gap / 4, -gap / 4
-
-    urgency, unsettled = np.empty((2, count), np.float32), 0
-    for t in range(count):
-        up, down = rise[t] - bottom, top - fall[t]
-        urgency[0, t], urgency[1, t] = up, down
-        unsettled += max(up, down) >= 0
-    return gap, urgency, unsettled
-
-
-@step
-def _extremes(rise: Array, fall: Array) -> tuple[float, float]:
-    top, bottom = -FAR, FAR
-    for t in range(rise.size):
-        top, bottom = max(top, rise[t]), min(bottom, fall[t])
-    return top, bottom
-
-
-@compiled
-def unsettled_rows(urgency: Array, slack: float) -> Array:
-    """The rows that are within `slack` of having to move."""
-    rows, count = np.empty(urgency.shape[1] + 1, np.int64), 0
-    for t in range(urgency.shape[1]):
-        rows[count] = t
-        count += max(urgency[0, t], urgency[1, t]) >= -slack
-    return rows[:count]
 
 
 @compiled
