@@ -115,7 +115,8 @@ def _as_table(rows: Any) -> Table:
     if hasattr(rows, "tocsr") or isinstance(rows, np.ndarray):
         return Table.of(rows)
     frame = pd.DataFrame(rows).reset_index(drop=True)
-    names = [str(name).strip() for name in frame.columns]
+    given = frame.columns.tolist()
+    names = [str(name).strip() for name in given]
     is_positional = names == [str(at) for at in range(len(names))]
-    named = any(isinstance(name, str) for name in frame.columns) or not is_positional
-    return Table(frame.set_axis(names, axis=1), named)
+    named = any(isinstance(name, str) for name in given) or not is_positional
+    return Table(frame if names == given else frame.set_axis(names, axis=1), named)

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from svmlab.arrays import Matrix, as_matrix
+from svmlab.arrays import Array, Matrix, as_matrix
 from svmlab.data.cells import category_codes, numbers
 from svmlab.data.table import Table, fold
 from svmlab.errors import InputError, listing
@@ -17,8 +18,10 @@ def align(table: Table, schema: Schema, width: int) -> Table:
     """The table with its columns under the schema's names, and its label marked if it has one."""
     if table.sparse is not None:
         return table
-    present = list(table.frame.columns)
+    present = table.frame.columns.tolist()
     wanted = list(schema.names) or [str(at) for at in range(width)]
+    if present == wanted:
+        return table
     if table.named and schema.named and schema.names:
         by_folded = {fold(name): name for name in (*wanted, schema.label) if name}
         exact = set(wanted)
@@ -54,6 +57,9 @@ def encode(table: Table, schema: Schema, width: int, remedy: str = "") -> Matrix
     if table.sparse is not None:
         return _encode_sparse(table, schema, width)
     names = schema.names or [str(at) for at in range(width)]
+    is_few = len(table) <= _BLOCK_ROWS and not schema.categories
+    if is_few and (X := _plain_numbers(table.frame, list(names))) is not None:
+        return X
     columns = [
         category_codes(table.frame[name], schema.categories[name])
         if name in schema.categories
@@ -65,6 +71,12 @@ def encode(table: Table, schema: Schema, width: int, remedy: str = "") -> Matrix
         for at, values in enumerate(columns):
             X[top : top + _BLOCK_ROWS, at] = values[top : top + _BLOCK_ROWS]
     return X
+
+
+def _plain_numbers(frame: pd.DataFrame, names: list[str]) -> Array | None:
+    """All columns at once, if they need no parsing. On few rows, pandas' cost is by the column."""
+    X = (frame if frame.columns.tolist() == names else frame[names]).to_numpy()
+    return as_matrix(X) if X.dtype.kind in "fiub" and not np.isinf(X).any() else None
 
 
 def _encode_sparse(table: Table, schema: Schema, width: int) -> Matrix:

@@ -46,6 +46,7 @@ def _plain(estimator: Any, X: Any) -> Array | None:
 def _is_finite(X: Array) -> bool:
     """By the bits, since compiled arithmetic assumes that nothing is NaN."""
     faults = 0
-    for bits in X.ravel().view(np.int64):
-        faults += bits & _EXPONENT == _EXPONENT
+    for i in range(X.shape[0]):
+        for j in range(X.shape[1]):
+            faults += np.float64(X[i, j]).view(np.int64) & _EXPONENT == _EXPONENT
     return not faults

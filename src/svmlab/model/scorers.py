@@ -139,5 +139,8 @@ def _add_up(values: Array, groups: Array, outputs: Array, count: int) -> Array:
     sums = np.zeros(count)
     for line in range(len(values)):
         for group in range(len(outputs)):
-            sums[outputs[group, line]] += values[line, groups[group] : groups[group + 1]].sum()
+            total = 0.0
+            for at in range(groups[group], groups[group + 1]):
+                total += values[line, at]
+            sums[outputs[group, line]] += total
     return sums

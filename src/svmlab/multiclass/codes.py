@@ -62,7 +62,10 @@ def own_outputs(code: Array) -> tuple[Array, Array]:
     """
     (classes, count), most = code.shape, 0
     for c in range(classes):
-        most = max(most, int((code[c] != 0).sum()))
+        own = 0
+        for output in range(count):
+            own += code[c, output] != 0
+        most = max(most, own)
     outputs, signs = np.full((classes, most), count), np.zeros((classes, most))
     for c in range(classes):
         line = 0

@@ -10,7 +10,7 @@ from svmlab.arrays import Array
 from svmlab.backends.dual.optimality import survey, unsettled_rows
 from svmlab.backends.dual.pair_steps import pair_steps
 from svmlab.backends.dual.row_steps import row_steps
-from svmlab.backends.dual.state import GRADIENT, PAIRS, put_back, take_rows
+from svmlab.backends.dual.state import GRADIENT, PAIRS, Geometry, put_back, take_rows
 from svmlab.compiled import ZERO, compiled
 from svmlab.kernels.blocks import add_stored_rows, block_size, gather_block
 
@@ -24,7 +24,7 @@ _SMALLEST_TO_SHRINK = 200
 
 @compiled
 def descend_block(
-    K: Array, state: Array, geometry: int, goal: float, most: int, gaps: Array
+    K: Array, state: Array, geometry: Geometry, goal: float, most: int, gaps: Array
 ) -> tuple[int, int]:
     """Step until the gap is under `goal`, or nothing moves, or `most` steps are taken.
 
@@ -51,7 +51,7 @@ def descend_block(
         else:
             limits = gap, 0.95 * goal, most - steps, shrink_at * 9 // 10
             taken = (
-                pair_steps(K, state, *limits) if geometry == PAIRS else row_steps(K, state, *limits)
+                pair_steps(K, state, *limits) if geometry is PAIRS else row_steps(K, state, *limits)
             )
             steps, has_moved = steps + taken, taken > 0
 

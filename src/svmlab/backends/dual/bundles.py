@@ -12,7 +12,7 @@ from svmlab.arrays import Array
 from svmlab.backends.dual.block import GAPS_KEPT, descend_block
 from svmlab.backends.dual.descent import Descent
 from svmlab.backends.dual.precision import converge, first_goal, gradient_noise, needs_double
-from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, take_rows
+from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, Geometry, take_rows
 from svmlab.compiled import compiled
 from svmlab.kernels.blocks import block_in
 from svmlab.kernels.bundle import Bundle
@@ -73,7 +73,7 @@ def _descend_blocks(
     places: Array,
     starts: Array,
     state: Array,
-    geometry: int,
+    geometry: Geometry,
     goal: float,
     most: int,
     pending: Array,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from svmlab.arrays import Array
-from svmlab.backends.dual.state import GRADIENT, put_back
+from svmlab.backends.dual.state import GRADIENT, Geometry, put_back
 from svmlab.kernels.gram import Gram
 from svmlab.kernels.matrix import KernelMatrix
 from svmlab.kernels.points import Points
@@ -15,7 +15,7 @@ from svmlab.team import Team
 
 @dataclass
 class Descent(ABC):
-    geometry: int
+    geometry: Geometry
     rows: int
     tol: float
     limit: int

@@ -6,13 +6,22 @@ A row's urgency has two lines, for rising and for falling. It is settled if both
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.backends.dual.state import COEFFICIENTS, FAR, GRADIENT, JOINT, LOWER, PAIRS, UPPER
+from svmlab.backends.dual.state import (
+    COEFFICIENTS,
+    FAR,
+    GRADIENT,
+    JOINT,
+    LOWER,
+    PAIRS,
+    UPPER,
+    Geometry,
+)
 from svmlab.compiled import ZERO, compiled
 from svmlab.team import SHORTEST_CHUNK, Team
 
 
 @compiled
-def survey(state: Array, geometry: int) -> tuple[float, Array, int]:
+def survey(state: Array, geometry: Geometry) -> tuple[float, Array, int]:
     """The largest violation of optimality, each row's urgency, and the count of unsettled rows."""
     count = state.shape[2]
     slopes, urgency = np.empty((2, count)), np.empty((2, count), np.float32)
@@ -20,7 +29,7 @@ def survey(state: Array, geometry: int) -> tuple[float, Array, int]:
     return gap, urgency, _rank(slopes, top, bottom, ZERO, count, urgency)
 
 
-def survey_together(state: Array, geometry: int, team: Team) -> tuple[float, Array, int]:
+def survey_together(state: Array, geometry: Geometry, team: Team) -> tuple[float, Array, int]:
     """`survey`, with its two passes over the rows shared among the team."""
     if (count := state.shape[2]) <= SHORTEST_CHUNK:
         return survey(state, geometry)
@@ -40,7 +49,7 @@ def survey_together(state: Array, geometry: int, team: Team) -> tuple[float, Arr
 
 @compiled
 def _steepest(
-    state: Array, geometry: int, start: int, stop: int, slopes: Array
+    state: Array, geometry: Geometry, start: int, stop: int, slopes: Array
 ) -> tuple[float, float]:
     """Fill in each row's steepest slope for a rise, and for a fall. Returns the extremes."""
     rise, fall = slopes[0, start:stop], slopes[1, start:stop]
@@ -63,9 +72,9 @@ def _steepest(
 
 
 @compiled
-def _levels(geometry: int, top: float, bottom: float) -> tuple[float, float, float]:
+def _levels(geometry: Geometry, top: float, bottom: float) -> tuple[float, float, float]:
     """The gap, and the slopes between which a row may still have to move."""
-    if geometry == PAIRS:
+    if geometry is PAIRS:
         return top - bottom, top, bottom
     gap = max(top, -bottom, 0.0)
     return gap, gap / 4, -gap / 4

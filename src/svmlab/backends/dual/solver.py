@@ -48,7 +48,7 @@ class DualSolver(Backend):
         if isinstance(problem.gram, Bundle):
             steps, failures = converge_bundle(problem, state, pending, run)
         else:
-            if problem.intercept == "free" and run.geometry != PAIRS:
+            if problem.intercept == "free" and run.geometry is not PAIRS:
                 intercept += start.intercept if start else 0
                 status = with_free_intercept(problem, state, intercept, run)
             else:
@@ -56,7 +56,7 @@ class DualSolver(Backend):
             steps, failures = run.steps, {} if status is Status.CONVERGED else {0: status}
 
         B, scores = state[COEFFICIENTS].copy(), problem.targets - state[GRADIENT]
-        if run.geometry == PAIRS:
+        if run.geometry is PAIRS:
             intercept = free_intercepts(B, state[GRADIENT], state[LOWER], state[UPPER], starts)
             scores += problem.gram.by_row(intercept)
         if problem.hard_margin and problem.margins(scores).min() <= 0:

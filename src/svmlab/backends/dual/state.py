@@ -12,7 +12,9 @@ from svmlab.compiled import compiled
 COEFFICIENTS, GRADIENT, LOWER, UPPER = range(4)
 
 # How coefficients may move: in opposite pairs, each on its own, or within a row.
-PAIRS, BOX, JOINT = range(3)
+# PAIRS is of another type, so that Numba compiles only the steps that a problem takes.
+Geometry = int | None
+PAIRS, BOX, JOINT = None, 1, 2
 
 FAR = 1e30
 
