@@ -8,26 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipelines.bench import library, processes
-from pipelines.bench.cases import cases, generated
+from pipelines.bench import library, processes, scaling, serving
+from pipelines.bench.cases import cases
 from pipelines.report import log_study, markdown
 from svmlab.plots.comparisons import speed_ups
-
-
-def scaling(rows: int) -> pd.DataFrame:
-    """svmlab alone, at n and 10n rows."""
-    works: dict[str, tuple[int, str, library.Row]] = {
-        "fit and predict": (rows, "kernel", {"gamma": 0.05}),
-        "tune 3 x 3 x 5": (rows // 5, "grid", {"Cs": [0.1, 1, 10], "gammas": [0.01, 0.05, 0.25]}),
-        "lowrank": (5 * rows, "lowrank", {"landmarks": 300}),
-    }
-    table = []
-    for name, (count, work, options) in works.items():
-        for size in (count, 10 * count):
-            found = library.alone(generated(size, 20, 3), work, options)
-            per_row = 1e6 * found["predict"] / min(size, 20_000)
-            table.append((name, size, found["fit"], per_row, found["peak_mb"]))
-    return pd.DataFrame(table, columns=["work", "rows", "fit_s", "predict_us_per_row", "peak_mb"])
 
 
 def main() -> None:
@@ -48,12 +32,14 @@ def main() -> None:
         if options.only in f"{case.group} {case.name}":
             print(f"{case.group}: {case.name}", file=sys.stderr)
             rows += library.compare(case, 3 if options.quick else options.patience)
-    tables = {}
+    tables: dict[str, pd.DataFrame] = {}
     if options.only in "processes":
         rows += [*processes.tracked_runs(1 if options.quick else 3), processes.csv_reading()]
         facts |= processes.cold_start()
+    if options.only in "stored models" and not options.quick:
+        rows += serving.stored_models()
     if options.only in "scaling" and not options.quick:
-        tables["scaling"] = scaling(10_000)
+        tables |= {"scaling": scaling.estimators(10_000), "stages": scaling.stages(100_000)}
 
     figures = {}
     if rows:

@@ -111,6 +111,7 @@ def cases(folder: Path | None, quick: bool) -> Iterator[Case]:
             yield Case(
                 f"linear {strategy}", name, sets[name], options, "linear", ("liblinear", "sklearn")
             )
+    yield Case("primal", large, sets[large], {"strategy": "ovr", "C": 1}, "primal", ("sklearn",))
     million = partial(generated, 1_000_000, 20, 3)
     yield Case("lowrank", "a million rows", million, {"landmarks": 300}, "lowrank", ("sklearn",))
 
@@ -119,6 +120,8 @@ def cases(folder: Path | None, quick: bool) -> Iterator[Case]:
         [name for name in sets if name not in (*HEADLINE, "20newsgroups")] if headline else ()
     ):
         yield Case("other sets", name, sets[name], {"C": 1}, peers=others)
+    for name in [name for name in ("vowel", "svmguide1") if name in sets]:
+        yield Case("other grids", name, sets[name], GRID, "grid", ("sklearn",), 25)
     yield Case("corners", "100 classes", partial(generated, 10_000, 20, 100), peers=others)
     yield Case("corners", "100 rows", partial(generated, 100, 10, 2), peers=others)
     yield Case("corners", "2,000 features", partial(generated, 3000, 2000, 2), peers=others)

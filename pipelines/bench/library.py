@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn.metrics import log_loss
 
 from pipelines.bench.cases import Case
+from pipelines.bench.worker import NEAR_ENOUGH
 from pipelines.prepared import Prepared
 
 PEERS_PYTHON = ".venv-peers/bin/python"
@@ -96,8 +97,8 @@ def _check(
     case: Case, folder: Path, data: Prepared, ours: Row, peers: dict[str, Row]
 ) -> tuple[bool, str]:
     """Whether svmlab's result is as good as the most precise peer's, and the evidence."""
-    if case.work == "linear":
-        return True, "both within 0.1% of the optimum"
+    if case.work in NEAR_ENOUGH:
+        return True, f"both within {NEAR_ENOUGH[case.work]:.1%} of the optimum"
     judge = next(tool for tool in ("libsvm", "sklearn", "intel64", "intel32") if tool in peers)
     mine, theirs = (np.load(folder / f"{tool}-answers.npy") for tool in ("svmlab", judge))
     if case.work == "probability":

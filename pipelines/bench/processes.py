@@ -23,7 +23,7 @@ _FIRST_FIT = (
 )
 
 
-def _seconds(command: list[str], folder: str, times: int, **environment: str) -> float:
+def seconds(command: list[str], folder: str, times: int, **environment: str) -> float:
     inherited = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
     options = {"cwd": folder, "env": inherited | environment, "check": True, "capture_output": True}
     return min(
@@ -33,7 +33,7 @@ def _seconds(command: list[str], folder: str, times: int, **environment: str) ->
     )
 
 
-def _row(work: str, data: str, ours: float, peer: str, theirs: float, target: float) -> Row:
+def ratio_row(work: str, data: str, ours: float, peer: str, theirs: float, target: float) -> Row:
     times = {"svmlab_s": ours, "peer": peer, "peer_s": theirs, "ratio": theirs / ours}
     return {"work": work, "data": data, "measure": "whole", **times, "target": target}
 
@@ -50,10 +50,10 @@ def tracked_runs(times: int) -> Iterator[Row]:
             ("30-run sweep", _SWEEP, times, 2),
         ):
             a, b = (
-                _seconds([*command, *words], folder, count)
+                seconds([*command, *words], folder, count)
                 for command, folder in zip(commands, (ours, theirs), strict=True)
             )
-            yield _row(work, "iris", a, "hand-written", b, target)
+            yield ratio_row(work, "iris", a, "hand-written", b, target)
 
 
 def csv_reading() -> Row:
@@ -64,13 +64,13 @@ def csv_reading() -> Row:
         frame.to_csv(path := Path(folder, "rows.csv"), index=False)
         calls = partial(File(path=str(path)).load, 0), partial(pd.read_csv, path)
         ours, theirs = (min(repeat(call, number=1, repeat=3)) for call in calls)
-    return _row("reading a CSV", "a million rows", ours, "pandas", theirs, 0.5)
+    return ratio_row("reading a CSV", "a million rows", ours, "pandas", theirs, 0.5)
 
 
 def cold_start() -> dict[str, float]:
     """A whole process that imports, fits and predicts: with nothing compiled, and then cached."""
     with TemporaryDirectory() as folder:
-        start = partial(_seconds, ["-c", _FIRST_FIT], folder, 1, NUMBA_CACHE_DIR=folder)
+        start = partial(seconds, ["-c", _FIRST_FIT], folder, 1, NUMBA_CACHE_DIR=folder)
         return {"first_process_s": start(), "later_process_s": start()}
 
 

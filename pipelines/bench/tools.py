@@ -64,6 +64,11 @@ def ovr(tool: str, X: Any, y: Any, options: Options) -> Tool:
     )
 
 
+def joint(tool: str, X: Any, y: Any, options: Options) -> Tool:
+    """No peer has a joint method with a kernel."""
+    return _estimator(*_svc("svmlab", X, {**options, "strategy": "crammer_singer"}), y)
+
+
 def probability(tool: str, X: Any, y: Any, options: Options) -> Tool:
     make, X = _svc(tool, X, options)
     return _estimator(partial(make, probability=True, random_state=0), X, y, "predict_proba")
@@ -101,15 +106,29 @@ def linear(tool: str, X: Any, y: Any, options: Options) -> Tool:
     return Tool(lambda: liblinearutil.train(problem, flags), lambda model, rows: list)
 
 
+def primal(tool: str, X: Any, y: Any, options: Options) -> Tool:
+    """Gradient descent on the same problem, one-vs-rest."""
+    C, epochs = options["C"], options["epochs"]
+    if tool == "svmlab":
+        from svmlab import SVC
+        from svmlab.backends import Primal
+
+        problem: Options = {"kernel": "linear", "strategy": "ovr", "intercept": "penalized"}
+        return _estimator(partial(SVC, C=C, backend=Primal(epochs=epochs), **problem), X, y)
+    from sklearn.linear_model import SGDClassifier
+
+    make = partial(SGDClassifier, alpha=1 / (C * len(y)), tol=None, n_jobs=-1, random_state=0)
+    return _estimator(partial(make, max_iter=epochs), X, y)
+
+
 def lowrank(tool: str, X: Any, y: Any, options: Options) -> Tool:
     gamma = 1 / X.shape[1]
     if tool == "svmlab":
         from svmlab import SVC
         from svmlab.backends import LowRank
 
-        return _estimator(
-            lambda: SVC(gamma=gamma, backend=LowRank(landmarks=options["landmarks"])), X, y
-        )
+        backend, n_jobs = LowRank(landmarks=options["landmarks"]), options.get("n_jobs")
+        return _estimator(partial(SVC, gamma=gamma, backend=backend, n_jobs=n_jobs), X, y)
     from sklearn.kernel_approximation import Nystroem
     from sklearn.pipeline import make_pipeline
     from sklearn.svm import LinearSVC
@@ -122,4 +141,6 @@ def lowrank(tool: str, X: Any, y: Any, options: Options) -> Tool:
     return _estimator(lambda: make_pipeline(*steps), X, y)
 
 
-WORK = {work.__name__: work for work in (kernel, ovr, probability, grid, linear, lowrank)}
+WORK = {
+    work.__name__: work for work in (kernel, ovr, joint, probability, grid, linear, primal, lowrank)
+}

@@ -16,15 +16,18 @@ from scipy import sparse
 from pipelines.bench.objectives import dual_objective, primal_objective
 from pipelines.bench.tools import WORK
 
-_TOLERANCES = (1, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001, 1e-4)
+NEAR_ENOUGH = {"linear": 0.001, "primal": 0.01}
+"""Work that is timed until its objective is within this share of the optimum."""
+_EFFORTS = {
+    "linear": [{"tol": tol} for tol in (1, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001, 1e-4)],
+    "primal": [{"epochs": 2**power} for power in range(3, 13)],
+}
 
 
 def best_time(call: Callable[[], Any], patience: int = 0) -> tuple[float, float, Any]:
     """The first time, the best of at least three, and the result. A slow call is made once."""
     times: list[float] = []
-    while (
-        not times or (len(times) < 3 and sum(times) < 6) or (len(times) < 200 and sum(times) < 0.3)
-    ):
+    while (len(times) < 3 and sum(times) < 6) or (1 < len(times) < 200 and sum(times[1:]) < 0.3):
         signal.alarm(patience)  # with no handler, this ends the process even inside compiled code
         start = time.perf_counter()
         result = call()
@@ -37,8 +40,8 @@ def measure(
     folder: Path, tool: str, work: str, options: dict[str, Any], patience: int
 ) -> dict[str, Any]:
     X, y, T = (_load(folder / name) for name in ("X", "y", "X_test"))
-    if work == "linear":
-        return _time_to_optimum(tool, X, y, options, patience)
+    if work in NEAR_ENOUGH:
+        return _time_to_optimum(tool, work, X, y, options, patience)
     fit, predictor = WORK[work](tool, X, y, options)
     first, seconds, model = best_time(fit, patience)
     _, predict, answers = best_time(predictor(model, T))
@@ -52,23 +55,30 @@ def measure(
         votes = np.sort(model.decision_function(T).round(), axis=1)
         np.save(folder / "tied.npy", votes[:, -1] == votes[:, -2])
     if work == "grid":
-        found["score"] = model.best_score_
+        found["score"] = model.best_score_ if tool == "svmlab" else _rescored(model, X, y)
     return found
 
 
 def _time_to_optimum(
-    tool: str, X: Any, y: Any, options: dict[str, Any], patience: int
+    tool: str, work: str, X: Any, y: Any, options: dict[str, Any], patience: int
 ) -> dict[str, Any]:
-    """The time at the loosest tolerance that comes within 0.1% of the optimum."""
+    """The time at the least effort that comes near enough to the optimum."""
     optimum = options.pop("optimum", None)
     if optimum is None:  # a dual objective is a proven lower bound
         optimum = WORK["linear"]("svmlab", X, y, {**options, "tol": 0.003}).fit().objective_
-    for tol in _TOLERANCES:
-        fit = WORK["linear"](tool, X, y, {**options, "tol": tol}).fit
+    for effort in _EFFORTS[work]:
+        fit = WORK[work](tool, X, y, options | effort).fit
         signal.alarm(patience)
-        if primal_objective(fit(), X, y, options) <= 1.001 * optimum:
+        if primal_objective(fit(), X, y, options) <= (1 + NEAR_ENOUGH[work]) * optimum:
             return {"fit": best_time(fit)[1], "optimum": optimum, "peak_mb": _peak_mb()}
-    sys.exit("never came within 0.1%")
+    sys.exit("never came near enough to the optimum")
+
+
+def _rescored(search: Any, X: Any, y: Any) -> float:
+    """The peer's best point with tied votes broken by margin, as svmlab breaks them."""
+    from sklearn.model_selection import cross_val_score
+
+    return float(cross_val_score(search.best_estimator_.set_params(break_ties=True), X, y).mean())
 
 
 def _load(stem: Path) -> Any:
