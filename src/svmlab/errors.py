@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+_WHOLE, _REAL = (int, Integral), (float, int, Real)  # the plain types are much quicker to test
+
 
 class InputError(ValueError):
     """Input that cannot work. The message is one line with the cause and the remedy."""
@@ -49,7 +51,7 @@ def check_number(
     below: float = math.inf,
 ) -> None:
     """Require a finite number within the given bounds."""
-    if isinstance(value, float | int | Real) and not isinstance(value, bool):
+    if isinstance(value, _REAL) and not isinstance(value, bool):
         number = float(value)
         if above < number < below and number >= least:
             return
@@ -60,7 +62,7 @@ def check_number(
 
 def check_count(name: str, value: object, least: int = 1, most: int = 2**62) -> None:
     """Require a whole number within the given bounds."""
-    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
+    if isinstance(value, _WHOLE) and not isinstance(value, bool) and least <= int(value) <= most:
         return
     wanted = f"of at least {least:,}" if most == 2**62 else f"from {least:,} to {most:,}"
     raise InputError(f"{name}={value} is not valid; use a whole number {wanted}")

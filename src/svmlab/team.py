@@ -3,6 +3,7 @@
 Work is spread over one pool, first by problem and then, if threads are idle, within a problem.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 Listener = Callable[[float], None]
 
 MEMORY_MB = 1000
+_FEW_PRODUCTS = 3e5  # under this, BLAS keeps to one thread, and ours only queue for the GIL
 SHORTEST_CHUNK, _MOST_CHUNKS = 2**15, 256
 _SHORTEST_PIECE, _LONGEST_PIECE = 2e5, 1e8  # nanoseconds: worth a thread; quick to interrupt
 
@@ -193,12 +195,21 @@ Threads = Team | int | None
 
 @contextmanager
 def assemble(
-    n_jobs: int | None = None, memory_mb: float = MEMORY_MB, listener: Listener | None = None
+    n_jobs: int | None = None,
+    memory_mb: float = MEMORY_MB,
+    listener: Listener | None = None,
+    products: float = math.inf,
 ) -> Iterator[Team]:
-    """Start a team. On any exception, Ctrl-C included, its threads stop before it returns."""
-    threads = thread_count(n_jobs)
+    """Start a team. On any exception, Ctrl-C included, its threads stop before it returns.
+
+    `products` is the multiplications in the work's largest matrix product, if that is known.
+    """
+    threads, memory = thread_count(n_jobs), int(memory_mb * 2**20)
+    if products < _FEW_PRODUCTS:
+        yield Team(_Crew(1, memory, None, listener))
+        return
     with single_threaded_blas, ThreadPoolExecutor(threads, "svmlab") as pool:
-        crew = _Crew(threads, int(memory_mb * 2**20), pool, listener)
+        crew = _Crew(threads, memory, pool, listener)
         try:
             yield Team(crew)
         finally:

@@ -33,6 +33,8 @@ class Backend:
     hard_margin: ClassVar[bool] = False
     takes_bundles: ClassVar[bool] = False
     """Whether a problem may be several small binary ones, end to end. See `kernels.bundle`."""
+    steps_in_python: ClassVar[bool] = False
+    """If so, threads would only queue for the GIL, and small problems are solved in turn."""
     most_coefficients: ClassVar[int | None] = None
     """The largest problem that it takes, in rows times outputs."""
     advice: ClassVar[str] = "scale the features, or lower C"

@@ -15,16 +15,16 @@ from svmlab.arrays import Array, Matrix, dense
 def hinge_vectorized(
     W: Array, X: Matrix, targets: Array, shares: Array, margin: float
 ) -> tuple[float, Array]:
-    scores = X @ W
-    if W.shape[1] == 1:
-        losses = np.maximum(0, margin - targets * scores)
-        pull = -targets * (losses > 0)
-    else:
-        own = np.einsum("ij,ij->i", scores, targets)[:, None]
-        losses = np.maximum(0, scores - own + margin) * (1 - targets)
-        pull = np.sign(losses)
-        pull -= targets * pull.sum(axis=1, keepdims=True)
-    return float((shares @ losses).sum()), X.T @ (shares[:, None] * pull)
+    scores, targets = W.T @ X.T, targets.T  # by output, since sums over adjacent classes are slow
+    if len(scores) == 1:
+        shortfalls = margin - targets * scores
+        pull = shares * (shortfalls > 0)
+        return float(np.vdot(pull, shortfalls)), -((targets * pull) @ X).T
+    scores -= np.einsum("ij,ij->j", scores, targets) - margin
+    pull = shares * ((scores > 0) & (targets == 0))
+    loss = float(np.vdot(pull, scores))
+    pull -= np.multiply(targets, pull.sum(axis=0), out=scores)
+    return loss, (pull @ X).T
 
 
 def hinge_by_loops(

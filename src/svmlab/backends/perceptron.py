@@ -22,6 +22,7 @@ _LOOK_AHEAD = 32
 class Perceptron(Backend):
     name = "perceptron"
     linear_only = True
+    steps_in_python = True
     losses = ("hinge",)
     hard_margin = True
     advice = "the classes may not be separable by a line, so use backend=auto"

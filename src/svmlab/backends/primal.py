@@ -11,7 +11,7 @@ import numpy as np
 
 from svmlab.arrays import Array, Matrix, is_sparse
 from svmlab.backends.base import Backend
-from svmlab.backends.batches import batches
+from svmlab.backends.batches import WHOLE, batches
 from svmlab.backends.design_matrix import design_matrix, solution_of
 from svmlab.backends.hinge import GRADIENTS, PENALTIES
 from svmlab.errors import InputError, check_choice, check_count, check_flag, check_number
@@ -23,6 +23,7 @@ from svmlab.team import Team
 class Primal(Backend):
     name = "primal"
     linear_only = True
+    steps_in_python = True
     losses = ("hinge", "weston_watkins")
     advice = "raise backend.epochs, or change backend.rate"
 
@@ -50,7 +51,9 @@ class Primal(Backend):
         check_choice("backend.penalty", self.penalty, PENALTIES)
 
     def solve(self, problem: Problem, start: Solution | None, team: Team) -> Solution:
-        X, targets = design_matrix(problem), np.ascontiguousarray(problem.targets.T)
+        X, targets = design_matrix(problem), problem.targets.T
+        if not (is_sparse(X) or self.batch_size):
+            X = np.asfortranarray(X)  # BLAS multiplies a tall matrix faster by columns
         hinge, penalty = GRADIENTS[self.gradient], PENALTIES[self.penalty]
         strength = self.regularization
         if strength is None:
@@ -66,9 +69,10 @@ class Primal(Backend):
         for epoch in range(self.epochs):
             for batch in batches(len(targets), self.batch_size, self.shuffle, random):
                 team.check()
-                share = shares[batch] / len(shares[batch])
+                rows, own = (X, shares) if batch is WHOLE else (X[batch], shares[batch])
                 with np.errstate(over="ignore", invalid="ignore"):
-                    loss, gradient = hinge(W, X[batch], targets[batch], share, self.margin)
+                    loss, gradient = hinge(W, rows, targets[batch], own, self.margin)
+                loss, gradient = loss / len(own), gradient / len(own)
                 size, pull = penalty(W[penalised])
                 gradient[penalised] += strength * pull
                 losses.append(loss + strength * size)

@@ -103,7 +103,7 @@ class SVC(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         recipe, data = self._prepare(self.__dict__, X, y, sample_weight)
-        with self._team() as team:
+        with self._team(data) as team:
             self._adopt(fit(recipe, data, team), data)
         return self
 
@@ -178,10 +178,10 @@ class SVC(ClassifierMixin, BaseEstimator):
         return replace(recipe, kernel=lookup), replace(data, X=lookup.row_numbers())
 
     @contextmanager
-    def _team(self) -> Iterator[Team]:
+    def _team(self, data: Examples) -> Iterator[Team]:
         with (
             progress_bar("fitting", shown=bool(self.verbose) or None) as listener,
-            assemble(self.n_jobs, self.cache_size, listener) as team,
+            assemble(self.n_jobs, self.cache_size, listener, len(data) * data.X.size) as team,
         ):
             yield team
 

@@ -73,7 +73,7 @@ class SVCCV(SVC):
             splitter = check_cv(options["cv"], data.labels, classifier=True)
             pairs = splitter.split(data.X, data.labels, groups)
             folds = [(np.asarray(train), np.asarray(test)) for train, test in pairs]
-        with self._team() as team:
+        with self._team(data) as team:
             axes = make_grid(recipe, data, given)
             found = search(recipe, data, axes, folds, team.part(0.95), scorer, options["halving"])
             self._adopt(fit(at_point(recipe, found.best), data, team.part(0.05)), data)

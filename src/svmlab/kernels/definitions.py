@@ -67,7 +67,7 @@ class GammaKernel(Kernel):
         if self.gamma == "auto":
             return replace(self, gamma=1 / X.shape[1])
         if self.gamma != "scale":
-            return replace(self, gamma=float(self.gamma))
+            return self if type(self.gamma) is float else replace(self, gamma=float(self.gamma))
         with np.errstate(over="ignore", invalid="ignore"):
             means, variances = column_moments(X, weights)
             variance = variances.mean() + means.var()

@@ -23,6 +23,7 @@ from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
 
 _WORTH_A_THREAD = 1e5  # nanoseconds; smaller problems only make threads queue for the GIL
+_LONG_STEP = 2e5  # values that a step reads; past it, NumPy leaves the GIL free for long enough
 _LARGEST_WEIGHTS = 2**26  # features x outputs; past it, sparse support vectors are smaller
 
 
@@ -91,7 +92,8 @@ def solve_code(
 
     squares = [size**2 for size in sizes.tolist()]
     work = [cost * sum(squares[job.first : job.last]) for job in jobs]
-    is_tiny = max(work) < _WORTH_A_THREAD and recipe.backend.name == "smo"
+    is_tiny = max(work) < _WORTH_A_THREAD and recipe.backend.takes_bundles
+    is_tiny |= recipe.backend.steps_in_python and sizes.max() * X.size / len(data) < _LONG_STEP
     answers = team.share(solve, jobs, work, in_turn=is_tiny)
     by_c = zip(Cs, zip(*answers, strict=True), strict=True)
     return (assembler.fit(recipe.at(C), list(own)) for C, own in by_c)
