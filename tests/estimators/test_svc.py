@@ -115,3 +115,36 @@ def test_fitting_imports_no_pipeline_library():
         "print(*{'mlflow', 'hydra', 'cvxpy', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "\n"
+
+
+@pytest.mark.parametrize("classes", [2, 5, 40])
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_one_row_a_few_and_many_score_as_in_libsvm(kernel, classes):
+    X, y = blobs(800, features=8, classes=classes)
+    options = {"kernel": kernel, "tol": 1e-7, "decision_function_shape": "ovo"}
+    ours, expected = SVC(**options).fit(X, y), svm.SVC(**options).fit(X, y).decision_function(X)
+    for count in (1, 3, 800):
+        assert ours.decision_function(X[:count]) == pytest.approx(expected[:count], abs=1e-4)
+    assert [ours.predict(row[None])[0] for row in X[:200]] == ours.predict(X)[:200].tolist()
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [(np.nan, "NaN"), (-np.inf, "inf"), (1e200, "overflows")]
+)
+@pytest.mark.parametrize("count", [1, 3000])
+def test_a_bad_cell_in_a_plain_array_is_refused(cell, cause, count):
+    model, (rows, labels) = SVC().fit(*blobs()), blobs(3000)
+    rows[count - 1, -1] = cell
+    with pytest.raises(ValueError, match=cause):
+        model.predict(rows[:count])
+    with pytest.raises(ValueError, match=cause):
+        SVC().fit(rows, labels)
+
+
+def test_a_refit_on_an_array_forgets_the_names_of_a_frame():
+    X, y = blobs()
+    model = SVC().fit(pd.DataFrame(X).add_prefix("x"), y)
+    with pytest.warns(UserWarning, match="feature names"):
+        model.predict(X)
+    assert not hasattr(model.fit(X[:, :2], y), "feature_names_in_")
+    assert model.n_features_in_ == 2
