@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from sklearn import svm
 
@@ -97,6 +97,7 @@ def test_never_worse_than_libsvm(data, kernel, scale, C, gamma):
 
 
 @given(problems, methods, symmetric, seeds)
+@example(blobs(26, 1, 3, 181), ("smo", "poly"), "ovr", 1)
 def test_permuting_rows_and_renaming_classes_changes_nothing(data, method, strategy, seed):
     X, y = data
     random = np.random.default_rng(seed)

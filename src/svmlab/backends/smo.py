@@ -13,7 +13,7 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.backends.base import Task
-from svmlab.backends.dual.block import GAPS_KEPT, SHRINK_SHARE, SHRUNK_GAIN, descend_block
+from svmlab.backends.dual.block import SHRINK_SHARE, SHRUNK_GAIN, descend_block
 from svmlab.backends.dual.descent import Descent
 from svmlab.backends.dual.optimality import survey_together, unsettled_rows
 from svmlab.backends.dual.solver import DualSolver
@@ -29,6 +29,7 @@ from svmlab.team import Team
 _FEWEST_FRESH, _MOST_FRESH, _MOST_KEPT = 128, 512, 512
 _WORKING_SET_GAIN = 0.05
 """How far a working set is solved, relative to the gap of all rows."""
+_GAPS_KEPT = 200
 _WORK_BETWEEN_CHECKS = 2**26  # steps x coefficients, a few hundredths of a second
 
 
@@ -90,7 +91,7 @@ class Decomposition(Descent):
         return self.absorb(matrix, state, rows, part)
 
     def _descend_block(self, K: Array, state: Array, goal: float, depth: int) -> float:
-        gaps, burst = np.empty(GAPS_KEPT), max(1, _WORK_BETWEEN_CHECKS // (state[0].size + 200))
+        gaps, burst = np.empty(_GAPS_KEPT), max(1, _WORK_BETWEEN_CHECKS // (state[0].size + 200))
         while True:
             self.begin_round()
             most = min(self.steps_left, burst)

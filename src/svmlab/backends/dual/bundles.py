@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.backends.dual.block import GAPS_KEPT, descend_block
+from svmlab.backends.dual.block import descend_block
 from svmlab.backends.dual.descent import Descent
 from svmlab.backends.dual.precision import converge, first_goal, gradient_noise, needs_double
 from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, Geometry, take_rows
@@ -18,6 +18,7 @@ from svmlab.kernels.blocks import block_in
 from svmlab.kernels.bundle import Bundle
 from svmlab.problem import Problem, Status
 
+_GAPS_KEPT = 16
 _MOST_STEPS = 10_000  # for each problem, so that the call is soon over
 
 
@@ -49,7 +50,7 @@ def converge_bundle(
 
 def _descend_each(gram: Bundle, state: Array, pending: Array, steps: Array, run: Descent) -> Array:
     """Returns the gap that each pending problem is left with."""
-    blocks, gaps = gram.blocks(run.team), np.empty((len(pending), GAPS_KEPT))
+    blocks, gaps = gram.blocks(run.team), np.empty((len(pending), _GAPS_KEPT))
     goal, most, rounds = first_goal(gram, run.tol), min(run.limit, _MOST_STEPS), []
 
     def descend(first: int, last: int) -> None:

@@ -36,6 +36,8 @@ def converge(
             gap = run.descend(matrix, state, 0.95 * (tol - noise))
         if gap + noise <= tol:
             return Status.CONVERGED
+        if tol < _SMALLEST_SINGLE_GAP:  # the objective is then wanted to more digits too
+            _recompute(gram, linear, state, np.arange(len(gram)), run)
         gap = _confirm(gram, linear, state, noise, 0.9 * tol, run)
     return exact_status(gram, state, gap, tol, run)
 
