@@ -3,7 +3,8 @@ BIN := .venv/bin
 READY := .venv/.installed
 PEERS := .venv-peers/.installed
 COMPILED := .venv/.compiled
-LOOPS := $(wildcard src/svmlab/compiled.py src/svmlab/kernels/*.py src/svmlab/backends/dual/*.py)
+FRESH := .venv/.fresh
+LOOPS := src/svmlab/compiled.py $(shell grep -rl --include='*.py' svmlab.compiled src)
 
 .PHONY: help install train sweep ui test test-browser lint reproduce bench pin
 
@@ -12,10 +13,10 @@ help: ## list these targets
 
 install: $(COMPILED) ## set up .venv and compile the solvers ahead
 
-train: $(READY) ## train and log one run; ARGS="data=iris C=10"
+train: $(FRESH) ## train and log one run; ARGS="data=iris C=10"
 	@$(BIN)/svmlab train $(ARGS)
 
-sweep: $(READY) ## run a sweep; ARGS="kernel=linear,rbf C=1,10"
+sweep: $(FRESH) ## run a sweep; ARGS="kernel=linear,rbf C=1,10"
 	@$(BIN)/svmlab train -m $(or $(ARGS),sweep=kernels)
 
 ui: $(READY) ## browse the runs in MLflow
@@ -34,7 +35,7 @@ lint: $(READY) ## check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-reproduce: $(READY) ## run the textbook experiments, and print expected against measured
+reproduce: $(FRESH) ## run the textbook experiments, and print expected against measured
 	@$(BIN)/python -m pipelines.reproduce $(ARGS)
 
 bench: $(COMPILED) $(PEERS) ## time svmlab beside its peers; ARGS="--quick --data FOLDER"
@@ -51,8 +52,11 @@ $(READY): requirements.txt pyproject.toml
 	@touch $@
 
 # Numba's cache misses a change in a loop that is called from another file, so it is cleared.
-$(COMPILED): $(READY) $(LOOPS)
+$(FRESH): $(READY) $(LOOPS)
 	@find src -name '*.nb[ic]' -delete
+	@touch $@
+
+$(COMPILED): $(FRESH)
 	@$(BIN)/svmlab compile
 	@touch $@
 

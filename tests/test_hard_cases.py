@@ -15,7 +15,7 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info
 
-from svmlab import SVC
+from svmlab import SVC, SVCCV
 from svmlab.model.preprocessing import MinMax, Preprocessor, Standardize
 from tests.support import SHARED, blobs, needs_public_data, violation
 
@@ -261,6 +261,13 @@ def test_memory_stays_within_the_budget_on_any_number_of_threads(threads):
         peak_megabytes(lambda: SVC(cache_size=20, n_jobs=threads).fit(X, y).predict(X))
         < 20 + 35 + 2 * threads
     )
+
+
+def test_a_search_does_not_copy_the_rows_for_each_thread():
+    X, y = blobs(6000, features=400, classes=2)  # 19 MB
+    search = SVCCV(Cs=[1], gammas=[1e-4, 2e-4, 4e-4, 8e-4], cache_size=20, n_jobs=16)
+    SVC().fit(X[::11], y[::11]).predict(X)
+    assert peak_megabytes(lambda: search.fit(X, y)) < 20 + 5 * 19
 
 
 def test_a_very_long_fit_says_early_that_lowrank_exists(caplog):

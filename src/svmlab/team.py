@@ -113,22 +113,21 @@ class Team:
         task: Callable[[Item, "Team"], Result],
         items: Sequence[Item],
         sizes: Sequence[float],
-        in_turn: bool = False,
+        at_once: int | None = None,
     ) -> list[Result]:
-        """Run independent tasks, largest first. They divide the memory budget between them."""
-        total, results = sum(sizes) or 1.0, {}
+        """Run independent tasks, largest first. They divide the memory budget between them.
+
+        Threads beyond `at_once` start no task, but help with those that are running.
+        """
+        total, results, at_once = sum(sizes) or 1.0, {}, min(at_once or len(items), len(items))
 
         def run(index: int) -> None:
-            part = self.part(sizes[index] / total, len(items))
+            part = self.part(sizes[index] / total, at_once)
             results[index] = task(items[index], part)
             part.report(1)
 
         order = sorted(range(len(items)), key=sizes.__getitem__, reverse=True)
-        if in_turn:
-            for index in order:
-                run(index)
-        else:
-            self._each(run, order, wait=True)
+        self._each(run, order, at_once, wait=True)
         return [results[index] for index in range(len(items))]
 
     def spread(self, task: Callable[[int, int], None], count: int, unit: int, cost: float) -> None:
@@ -142,7 +141,8 @@ class Team:
             task(0, count)
             return
         size = unit * -(-count // (unit * pieces))
-        self._each(lambda start: task(start, min(start + size, count)), range(0, count, size))
+        starts = range(0, count, size)
+        self._each(lambda start: task(start, min(start + size, count)), starts, len(starts))
 
     def by_chunk(self, task: Callable[[int, int], Result], count: int, cost: float) -> list[Result]:
         """`task(start, stop)` of each chunk of many cheap positions, which take `cost` each."""
@@ -158,7 +158,9 @@ class Team:
     def _idle(self) -> int:
         return self.threads - max(1, len(self._crew.busy))
 
-    def _each(self, task: Callable[[int], None], items: Sequence[int], wait: bool = False) -> None:
+    def _each(
+        self, task: Callable[[int], None], items: Sequence[int], at_once: int, wait: bool = False
+    ) -> None:
         """The caller and any idle threads draw items from one queue, so nesting cannot deadlock."""
         crew, queue = self._crew, iter(items)
 
@@ -174,7 +176,7 @@ class Team:
             finally:
                 crew.busy.discard(threading.get_ident())
 
-        helpers = min(self._idle(), len(items) - 1)
+        helpers = min(self._idle(), at_once - 1)
         if crew.pool is None or helpers < 1:
             work()
             return

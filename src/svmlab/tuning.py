@@ -173,7 +173,8 @@ def _score(
         results = Parallel(n_jobs=-1)(delayed(task.run_alone)(data, scorer) for task in tasks)
     else:
         sizes = [len(task.Cs) for task in tasks]
-        results = team.share(lambda task, part: task.run(data, scorer, part), tasks, sizes)
+        at_once = max(2, team.memory // _task_bytes(recipe, data))
+        results = team.share(lambda task, part: task.run(data, scorer, part), tasks, sizes, at_once)
     scores = np.empty((len(points), len(folds)))
     for (path, fold), (values, _) in zip(places, results, strict=True):
         scores[path, fold] = values
@@ -203,6 +204,11 @@ class _Task:
     def run_alone(self, data: Examples, scorer: Scorer) -> tuple[list[float], str | None]:
         with assemble(n_jobs=1) as team:  # the cluster decides how many tasks share a machine
             return self.run(data, scorer, team)
+
+
+def _task_bytes(recipe: Recipe, data: Examples) -> int:
+    """Roughly, outside its kernel: its rows as taken, preprocessed and scaled, and any factor."""
+    return 20 * data.X.size + 8 * len(data) * (1 + getattr(recipe.backend, "landmarks", 0))
 
 
 def _is_on_a_cluster() -> bool:

@@ -12,8 +12,17 @@ BUDGETS = {
     "two large classes": ((12_000, 8, 2), {"C": 3}, 160e6, 20e3),
     "wide": ((5000, 150, 2), {}, 19e6, 6e3),
     "one shared kernel": ((1500, 10, 8), {"strategy": "ovr"}, 2.3e6, 10e3),
-    "joint": ((3000, 10, 5), {"strategy": "crammer_singer"}, 34e6, 170e3),
-    "linear": ((20_000, 20, 2), {"kernel": "linear", "C": 0.1}, 0, 4.1e6),
+    "joint": ((3000, 10, 5), {"strategy": "crammer_singer"}, 34e6, 130e3),
+    "linear": ((20_000, 20, 2), {"kernel": "linear", "C": 0.1}, 0, 2.3e6),
+    "linear joint": (
+        (4000, 20, 5),
+        {"kernel": "linear", "strategy": "crammer_singer", "C": 0.03},
+        0,
+        1.2e6,
+    ),
+    "large C": ((600, 4, 2), {"C": 1e4}, 640e3, 470e3),
+    "little memory": ((6000, 100, 2), {"cache_size": 7}, 70e6, 9.5e3),
+    "many tiny pairs": ((1200, 10, 40), {}, 2.9e6, 70e3),
 }
 
 
@@ -24,6 +33,12 @@ def test_the_work_stays_within_its_budget(name):
     assert model.converged_
     assert model.kernel_evaluations_ <= evaluations
     assert model.n_iter_.sum() <= steps
+
+
+def test_tiny_pairs_cost_few_calls_from_python():
+    with assemble(1) as team:
+        result = fit(Recipe(), Examples.of(*blobs(1200, features=10, classes=40)), team)
+    assert (len(result.iterations), len(result.solved)) == (780, 3)
 
 
 def test_a_path_of_c_shares_its_kernel_and_stops_once_nothing_is_bounded():

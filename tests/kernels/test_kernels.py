@@ -64,7 +64,7 @@ def test_the_row_cache_stays_right_as_it_wraps():
     random, team = np.random.default_rng(0), Team.alone()
     X = random.standard_normal((700, 100))
     points, expected = points_of(Gaussian(0.01), X), kernel_matrix(X, X, gamma=0.01)
-    assert Stored.of(points, team, []).values[:, :700] == pytest.approx(expected)
+    np.testing.assert_allclose(Stored.of(points, team, []).values[:, :700], expected, rtol=1e-6)
     matrix = Computed(points, memory=700 * 8 * 150, evaluations=[])
     for _ in range(12):
         rows, weights = random.choice(130, 40, replace=False), random.standard_normal((2, 40))

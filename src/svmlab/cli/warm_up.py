@@ -1,38 +1,35 @@
-"""`svmlab compile`: small fits that reach every compiled loop, and so fill the cache."""
+"""`svmlab compile`: small fits that reach each compiled loop in its usual forms, to cache it."""
 
 from argparse import Namespace
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from svmlab.backends import Coordinate, LowRank, Smo
-from svmlab.kernels import Gaussian, Linear
-from svmlab.kernels.matrix import Stored
-from svmlab.multiclass import CrammerSinger, OneVsOne
-from svmlab.team import Team, assemble
+from svmlab.backends import LowRank
+from svmlab.estimators import SVC
+from svmlab.team import assemble
 from svmlab.training import Examples, Recipe, fit_path
+
+_METHODS: list[dict[str, Any]] = [
+    {},
+    {"gamma": 1e-30},  # this takes double precision from the start
+    {"kernel": "linear", "backend": "coordinate"},
+    {"backend": LowRank(landmarks=9)},
+]
+_PROBLEMS: list[dict[str, Any]] = [{}, {"strategy": "crammer_singer"}]
+_BUDGETS = (1000, 0.2)  # MB: the small problems are bundled, or else need working sets
 
 
 def compile_ahead(options: Namespace) -> None:
-    random = np.random.default_rng(0)
-    X = random.standard_normal((400, 80))
+    X = np.random.default_rng(0).standard_normal((400, 80))
     y = X[:, :3].argmax(axis=1)
-    methods = [
-        (Gaussian(), Smo(1e-7)),
-        (Linear(), Coordinate(1e-7)),
-        (Gaussian(), LowRank(landmarks=9)),
-    ]
-    for rows, (kernel, backend), strategy in product(
-        (X, X * (X > 1), sparse.csr_array(X)), methods, (OneVsOne(), CrammerSinger())
-    ):
-        with assemble(memory_mb=0.2) as team:  # so little that even these rows need working sets
-            recipe, data = Recipe(kernel, backend, strategy), Examples.of(rows, y)
-            for result in fit_path(recipe, [0.05, 0.1], data, team):
-                result.model.predict(rows, team)
-    for dtype in (np.float32, np.float64):  # shrinking, which these fits may not happen to reach
-        block, rows = Stored(np.zeros((2, 32), dtype), []), np.arange(2)
-        block.take(rows, Team.alone()).add_rows(
-            rows, np.ones((1, 2)), np.ones((1, 2)), Team.alone()
-        )
+    layouts = X, sparse.csr_array(X)
+    for rows, method, problem, memory in product(layouts, _METHODS, _PROBLEMS, _BUDGETS):
+        model = SVC(C=0.1, tol=1e-7, cache_size=memory, **method, **problem).fit(rows, y)
+        model.predict(rows)
+        model.decision_function(rows)
+    with assemble() as team:  # warm starts, and dense rows that are mostly zero
+        list(fit_path(Recipe(), [0.05, 0.1], Examples.of(X * (X > 1), y), team))
     print("The solvers are compiled.")

@@ -67,10 +67,10 @@ def sweep_tiles(
             if formula.careful:
                 _subtract_norms_carefully(A, top, row_norms, B, left, norms, tile)
                 row_norms = norms = no_norms
-            if right - left > 1:
-                apply_formula(formula, tile, row_norms, norms)
-            else:  # a single column is laid flat, so that the formula still vectorises
-                apply_formula(formula, tile.reshape(1, -1), norms, row_norms)
+            laid = tile
+            if right - left == 1:  # a single column is laid flat, so that the formula vectorises
+                laid, row_norms, norms = tile.reshape(1, -1), norms, row_norms
+            apply_formula(formula, laid, row_norms, norms)
             if kept.size:
                 _keep(tile, kept, top, left)
             if sums.size:

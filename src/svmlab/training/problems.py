@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmlab.arrays import Array, is_sparse, sample_of
+from svmlab.arrays import Array, Matrix, is_sparse, sample_of
 from svmlab.backends import Auto, Backend, LowRank
 from svmlab.errors import InputError
 from svmlab.kernels import Linear
@@ -94,9 +94,16 @@ def solve_code(
     work = [cost * sum(squares[job.first : job.last]) for job in jobs]
     is_tiny = max(work) < _WORTH_A_THREAD and recipe.backend.takes_bundles
     is_tiny |= recipe.backend.steps_in_python and sizes.max() * X.size / len(data) < _LONG_STEP
-    answers = team.share(solve, jobs, work, in_turn=is_tiny)
+    answers = team.share(solve, jobs, work, 1 if is_tiny else _jobs_at_once(X, sizes, team))
     by_c = zip(Cs, zip(*answers, strict=True), strict=True)
     return (assembler.fit(recipe.at(C), list(own)) for C, own in by_c)
+
+
+def _jobs_at_once(X: Matrix, sizes: Array, team: Team) -> int | None:
+    """A problem on some of the rows copies them. Those copies must not grow with the threads."""
+    if (share := sizes.max() / X.shape[0]) == 1:
+        return None
+    return int(max(2, team.memory / (4 * X.size or 1)) / share)
 
 
 def _backend_for(recipe: Recipe, data: Examples, code: Array, rows: int) -> Backend:

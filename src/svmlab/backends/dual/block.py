@@ -12,7 +12,7 @@ from svmlab.backends.dual.optimality import survey, unsettled_rows
 from svmlab.backends.dual.pair_steps import pair_steps
 from svmlab.backends.dual.row_steps import row_steps
 from svmlab.backends.dual.state import GRADIENT, PAIRS, Geometry, put_back, take_rows
-from svmlab.compiled import ZERO, compiled
+from svmlab.compiled import ZERO, compiled, step
 from svmlab.kernels.blocks import add_stored_rows, block_size, gather_block
 
 SHRINK_SHARE = 0.3
@@ -64,7 +64,7 @@ def descend_block(
             may_leap = taken >= burst and not may_leap  # the burst after a leap only settles it
 
 
-@compiled
+@step
 def _absorb(K: Array, state: Array, rows: Array, part: Array) -> bool:
     moved, drop = put_back(state, rows, part)
     add_stored_rows(K, moved, drop, ZERO, len(K), state[GRADIENT])

@@ -9,13 +9,13 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.backends.dual.state import COEFFICIENTS, FAR, GRADIENT, LOWER, UPPER
-from svmlab.compiled import ZERO, compiled, step
+from svmlab.compiled import ZERO, step
 from svmlab.kernels.blocks import add_stored_rows
 
 _ROW_BITS = 2047  # covers kernels.blocks.LARGEST_BLOCK
 
 
-@compiled
+@step
 def pair_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrink_at: int) -> int:
     """Step until the gap is under `goal`, or only `shrink_at` rows are unsettled."""
     count, width, real = K.shape[0], K.shape[1], K.dtype.type

@@ -10,7 +10,7 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.backends.dual.state import COEFFICIENTS, FAR, GRADIENT, LOWER, UPPER
-from svmlab.compiled import compiled, step
+from svmlab.compiled import step
 
 TARGET = 4  # a fifth line of the one-row scratch, for the result
 _OVERSHOOT = 1.3  # any factor under 2 converges
@@ -86,7 +86,7 @@ def shuffle(order: Array, count: int, seed: int) -> None:
         order[at], order[other] = order[other], order[at]
 
 
-@compiled
+@step
 def row_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrink_at: int) -> int:
     """Sweep a stored block until the gap is under `goal`, or only `shrink_at` rows still move."""
     count, outputs = len(K), state.shape[1]
