@@ -117,3 +117,18 @@ def test_multipliers_leave_coefficients_that_hold_far_from_the_origin(
     X, y = blobs(300, features=20, spread=3)
     model = SVC(kernel="linear", backend="coordinate", strategy=strategy, intercept="free")
     assert violation(model.fit(X + 100, y), X + 100, y) <= 1e-3
+
+
+@pytest.mark.parametrize("backend", ["smo", "coordinate"])
+@pytest.mark.parametrize("strategy", ["crammer_singer", "weston_watkins"])
+def test_rows_of_zeros_keep_their_coefficients_feasible(backend, strategy):
+    X, y = blobs(120, classes=12)
+    X[::5] = 0
+    model = SVC(kernel="linear", backend=backend, strategy=strategy, intercept="none", C=0.1)
+    assert violation(model.fit(X, y), X, y) <= 1e-3
+
+
+def test_coefficients_that_are_all_at_bounds_still_sum_to_zero():
+    X, y = blobs(96, features=8, classes=12)
+    model = SVC(kernel="linear", backend="coordinate", C=0.01).fit(X + 1000, y)
+    assert violation(model, X + 1000, y) <= 1e-3

@@ -54,6 +54,6 @@ def _balance(gram: Gram, state: Array, run: Descent) -> None:
     system = np.diag(room.sum(axis=1)) - room @ returned.T
     levels = np.linalg.lstsq(system, -B.sum(axis=1), rcond=1e-12)[0]
     change = room * (levels[:, None] - levels @ returned)
-    if rows.size and (np.abs(change) <= room / 2).all():
-        B[:, rows] += change
+    if rows.size and (np.abs(change) <= (1 + 1e-6) * room).all():  # the optimum may be on a bound
+        B[:, rows] = (B[:, rows] + change).clip(lower[:, rows], upper[:, rows])
         run.fast_matrix(gram).add_rows(rows, -change, state[GRADIENT], run.team)

@@ -40,6 +40,8 @@ def pair_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrin
             g[t] -= move * (K[i, t] - K[j, t])
             key = max(key, _key(max(g[t] - floor - no_rise[t], zero), t))
         i = int(key & _ROW_BITS)
+        if no_rise[i]:  # no row stands out, so this may even be padding
+            break
         steepest, own = g[i], diagonal[i]
         key, widest = np.int32(0), np.int32(0)
         for t in range(width):
@@ -48,7 +50,7 @@ def pair_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrin
             key = max(key, _key(lead * lead / curvature, t))
             widest = max(widest, np.float32(lead).view(np.int32))
         j, spread = int(key & _ROW_BITS), np.int32(widest).view(np.float32)
-        if no_rise[i] or key <= _ROW_BITS or (steps and spread < goal):
+        if key <= _ROW_BITS or (steps and spread < goal):
             break
         if steps >= next_look:
             next_look += max(count // 4, steps // 4)

@@ -52,7 +52,7 @@ def _project(row: Array, count: int, bend: float, top: float, bottom: float) -> 
     level, size = (top + bottom) / 2, min((top - bottom) / bend, row[UPPER, 0] - row[LOWER, 0])
     for c in range(count):
         size += abs(row[COEFFICIENTS, c])
-    negligible = 1e-13 * size
+    negligible, resolution = 1e-13 * size, 1e-15 * (top - bottom)
     for _ in range(60):
         total, free = 0.0, 0
         for c in range(count):
@@ -71,7 +71,7 @@ def _project(row: Array, count: int, bend: float, top: float, bottom: float) -> 
             break
         level = newton if bottom < newton < top else (top + bottom) / 2
     for c in range(count):  # a flat row has no exact level, so those at the level take the rest
-        if abs(row[GRADIENT, c] - level) <= 4 * bend * size + 1e-12 * abs(level):
+        if abs(row[GRADIENT, c] - level) <= 4 * bend * size + 1e-12 * abs(level) + resolution:
             before = row[TARGET, c]
             row[TARGET, c] = min(max(before - total, row[LOWER, c]), row[UPPER, c])
             total += row[TARGET, c] - before
