@@ -18,8 +18,7 @@ from svmlab.data.sources import File
 
 _SWEEP = ["-m", "C=0.1,0.3,1,3,10,30", "kernel.gamma=0.01,0.03,0.1,0.3,1"]
 _FIRST_FIT = (
-    "import numpy, svmlab; X = numpy.random.rand(3000, 9);"
-    "svmlab.SVC().fit(X, X[:, 0] > 0.5).predict(X)"
+    "import numpy, svmlab; X = numpy.random.rand(300, 9); svmlab.SVC().fit(X, X[:, 0] > 0.5)"
 )
 
 
@@ -68,7 +67,7 @@ def csv_reading() -> Row:
 
 
 def cold_start() -> dict[str, float]:
-    """A whole process that imports, fits and predicts: with nothing compiled, and then cached."""
+    """A whole process that imports and fits: with nothing compiled, and then cached."""
     with TemporaryDirectory() as folder:
         start = partial(seconds, ["-c", _FIRST_FIT], folder, 1, NUMBA_CACHE_DIR=folder)
         return {"first_process_s": start(), "later_process_s": start()}

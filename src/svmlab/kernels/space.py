@@ -7,9 +7,10 @@ import numpy as np
 
 from svmlab.arrays import Array, Matrix, as_matrix, is_sparse, sample_of
 from svmlab.errors import InputError
+from svmlab.kernels.callables import CallablePoints
 from svmlab.kernels.definitions import Kernel
 from svmlab.kernels.formulas import CODES, GAUSSIAN, LINEAR, TRIANGULAR, Formula
-from svmlab.kernels.points import CallablePoints, FormulaPoints, Points
+from svmlab.kernels.points import FormulaPoints, Points
 from svmlab.kernels.rows import Rows, SparseRows
 from svmlab.kernels.scaling import LONG, scale_for
 

@@ -9,8 +9,9 @@ import numpy as np
 from svmlab.arrays import Array, Matrix, as_matrix
 from svmlab.compiled import compiled
 from svmlab.kernels import Gaussian, Kernel
+from svmlab.kernels.callables import CallablePoints
 from svmlab.kernels.expansion import expand
-from svmlab.kernels.points import CallablePoints, Points, row_cost
+from svmlab.kernels.points import Points, row_cost
 from svmlab.kernels.scaling import ROUNDOFF
 from svmlab.kernels.space import Space
 from svmlab.kernels.tiles import Weights

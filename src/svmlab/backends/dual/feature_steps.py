@@ -61,16 +61,7 @@ def feature_steps(
         active, steps, sweep = kept, steps + count, sweep + 1
         if worst < goal and count == kept:
             break
-
-    drops, has_moved = np.zeros(outputs), False
-    for visit in visits:
-        t = visit["row"]
-        for entry in range(visit["first"], visit["first"] + visit["count"]):
-            c, value = np.uint64(entries[entry, _OUTPUT]), entries[entry, COEFFICIENTS]
-            drop, state[COEFFICIENTS, c, t] = state[COEFFICIENTS, c, t] - value, value
-            if drop:
-                add_row(A, t, drop, normals, c)
-                drops[c], has_moved = drops[c] + drop, True
+    has_moved, drops = _scatter(A, visits, entries, state, normals)
     return steps, has_moved, drops
 
 
@@ -117,10 +108,8 @@ def _sweep(
         for k in range(live):
             change = row[TARGET, k] - row[COEFFICIENTS, k]
             if change:
-                c, entries[first + k, COEFFICIENTS] = (
-                    np.uint64(entries[first + k, _OUTPUT]),
-                    row[TARGET, k],
-                )
+                c = np.uint64(entries[first + k, _OUTPUT])
+                entries[first + k, COEFFICIENTS] = row[TARGET, k]
                 add_row(A, t, change, weights, c)
                 bias[c] += offset * change
     return worst
@@ -146,6 +135,23 @@ def _gather(state: Array, rows: Array, slack: float) -> tuple[Array, Array]:
                 entries[total, _OUTPUT], total = c, total + 1
         visit["count"] = visit["live"] = total - visit["first"]
     return visits, entries
+
+
+@step
+def _scatter(
+    A: Rows, visits: Array, entries: Array, state: Array, normals: Array
+) -> tuple[bool, Array]:
+    """Put the coefficients back, and add up their change again in double precision."""
+    drops, has_moved = np.zeros(len(normals)), False
+    for visit in visits:
+        t = visit["row"]
+        for entry in range(visit["first"], visit["first"] + visit["count"]):
+            c, value = np.uint64(entries[entry, _OUTPUT]), entries[entry, COEFFICIENTS]
+            drop, state[COEFFICIENTS, c, t] = state[COEFFICIENTS, c, t] - value, value
+            if drop:
+                add_row(A, t, drop, normals, c)
+                drops[c], has_moved = drops[c] + drop, True
+    return has_moved, drops
 
 
 @step
