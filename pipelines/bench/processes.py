@@ -48,10 +48,10 @@ def tracked_runs(times: int) -> Iterator[Row]:
             ("one tracked run", [], times + 1, 1),
             ("30-run sweep", _SWEEP, times, 2),
         ):
-            a, b = (
-                seconds([*command, *words], folder, count)
-                for command, folder in zip(commands, (ours, theirs), strict=True)
-            )
+            pairs = list(zip(commands, (ours, theirs), strict=True))
+            # In turns, so that a slow spell of the machine falls on both.
+            turns = [[seconds([*c, *words], at, 1) for c, at in pairs] for _ in range(count)]
+            a, b = map(min, zip(*turns, strict=True))
             yield ratio_row(work, "iris", a, "hand-written", b, target)
 
 

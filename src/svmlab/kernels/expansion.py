@@ -47,22 +47,11 @@ def _expand(
     for output in range(constants.size):
         for row in range(count):
             sums[output, row] = constants[output]
-    rows, kept = (
-        scale_for(formula, source, np.arange(count), centre, norms),
-        norms[:0].reshape(0, 0),
-    )
+    nothing = norms[:0]
+    rows = scale_for(formula, source, np.arange(count), centre, norms, nothing)
     sweep_tiles(
-        formula,
-        basis,
-        basis_norms,
-        rows,
-        norms,
-        ZERO,
-        count,
-        slots,
-        Weights(*weights),
-        sums,
-        kept,
-    )
+        formula, basis, basis_norms, rows, norms,
+        ZERO, count, slots, Weights(*weights), sums, nothing.reshape(0, 0),
+    )  # fmt: skip
     magnitudes, largest = measure(formula, norms)
     return sums, magnitudes, largest

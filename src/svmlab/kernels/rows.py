@@ -81,8 +81,11 @@ def _by_layout(dense: Any, sparse: Any, options: Any) -> Callable[..., Any]:
     return operation
 
 
-def _dense_scaled(X: Array, rows: Array, centre: Array, scale: float, norms: Array) -> Array:
-    scaled = np.empty((rows.size, X.shape[1]), norms.dtype)
+def _dense_scaled(
+    X: Array, rows: Array, centre: Array, scale: float, norms: Array, memory: Array
+) -> Array:
+    size = rows.size * X.shape[1]
+    scaled = (memory if memory.size else np.empty(size, norms.dtype)).reshape(rows.size, X.shape[1])
     for i, row in enumerate(rows):
         for column in range(X.shape[1]):
             scaled[i, column] = (X[row, column] - (centre[column] if centre.size else 0)) * scale
@@ -90,7 +93,9 @@ def _dense_scaled(X: Array, rows: Array, centre: Array, scale: float, norms: Arr
     return scaled
 
 
-def _sparse_scaled(A: SparseRows, rows: Array, centre: Array, scale: float, norms: Array) -> Rows:
+def _sparse_scaled(
+    A: SparseRows, rows: Array, centre: Array, scale: float, norms: Array, memory: Array
+) -> Rows:
     scaled = _take(A, rows, scale, norms)
     for i in range(rows.size):
         norms[i] = _half_square(scaled.values[scaled.starts[i] : scaled.starts[i + 1]])

@@ -18,11 +18,16 @@ _INFINITY_BITS = np.float64(np.inf).view(np.uint64)
 
 
 @compiled
-def scale_for(formula: Formula, source: Rows, rows: Array, centre: Array, norms: Array) -> Rows:
-    """Some rows, centred and scaled, at the precision of `norms`, which it fills."""
+def scale_for(
+    formula: Formula, source: Rows, rows: Array, centre: Array, norms: Array, memory: Array
+) -> Rows:
+    """Some rows, centred and scaled, at the precision of `norms`, which it fills.
+
+    Dense rows go to `memory` unless it is empty. Only NumPy's own arrays get huge pages.
+    """
     is_distance = formula.code in (GAUSSIAN, TRIANGULAR)
     scale = math.sqrt(2 * formula.gamma) if is_distance else 1.0
-    return scale_rows(source, rows, centre, scale, norms)
+    return scale_rows(source, rows, centre, scale, norms, memory)
 
 
 @compiled

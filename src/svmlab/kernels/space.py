@@ -63,7 +63,8 @@ class Space:
         if not self.has_formula:
             return CallablePoints(self.kernel, source[rows], self.offset)
         formula, norms = Formula.of(self.kernel, self.offset), np.empty(len(rows), dtype)
-        scaled = scale_for(formula, source, rows, self.centre, norms)
+        memory = np.empty(0 if self.compress else len(rows) * source.shape[1], dtype)
+        scaled = scale_for(formula, source, rows, self.centre, norms, memory)
         if formula.code == GAUSSIAN and norms.itemsize == 8 and norms.max(initial=0) > LONG:
             formula = formula._replace(careful=True)
         return FormulaPoints(formula, scaled, norms)
