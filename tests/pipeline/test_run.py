@@ -10,7 +10,7 @@ from sklearn import metrics as reference
 from sklearn.datasets import dump_svmlight_file
 
 from svmlab import load, plots
-from svmlab.pipeline import record, train, tune
+from svmlab.pipeline import evaluate, record, train, tune
 from svmlab.pipeline.expectations import METRICS, PER_CLASS
 from svmlab.tracking.store import Store
 from tests.support import SAMPLE, artifacts_of, refusal, runs_of
@@ -241,6 +241,13 @@ def test_a_model_outlives_a_failure_in_plotting_or_logging(svmlab, store, monkey
     kept = refusal(svmlab("train data=iris")).split("safe in ")[1]
     assert load(kept).predict([[5, 3.5, 1.4, 0.2]]).tolist() == ["setosa"]
     assert runs_of(store)[0].info.status == "FAILED"
+
+
+def test_the_model_of_a_run_that_failed_later_loads_by_its_uri(svmlab, store, monkeypatch):
+    monkeypatch.setattr(evaluate, "measure", lambda *_: 1 / 0)
+    assert svmlab("train data=iris").status == 2
+    model = load(f"runs:/{runs_of(store)[0].info.run_id}/model")
+    assert model.predict([[5, 3.5, 1.4, 0.2]]).tolist() == ["setosa"]
 
 
 @pytest.mark.parametrize("place", ["moved", "what? 100%20 é"])

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from svmlab.data.source import Source
 from svmlab.pipeline import train
 from svmlab.pipeline.config import Composer
 from svmlab.pipeline.overrides import parse_axes
@@ -39,6 +40,16 @@ def test_a_sweep_is_a_parent_with_a_child_for_each_possible_job(svmlab, store):
     for child in children.values():
         assert "plots/confusion_matrix.png" in artifacts_of(store, child)
         assert "svmlab.model" in child.data.tags
+
+
+def test_neighbouring_jobs_load_the_same_data_once(svmlab, store, monkeypatch):
+    seeds, load = [], Source.load
+    monkeypatch.setattr(Source, "load", lambda self, seed: seeds.append(seed) or load(self, seed))
+    svmlab(f"train -m data=clusters data.rows=60,90 seed=1,2 C=1,10 {QUICK}")
+    runs = [child.data.params for child in family(store)[1].values()]
+    assert seeds == [1, 2, 1, 2]
+    assert [run["data_rows"] for run in runs] == [run["data.rows"] for run in runs]
+    assert len({run["data_fingerprint"] for run in runs}) == 4
 
 
 def test_a_failed_job_is_recorded_and_only_it_runs_again(svmlab, store):

@@ -13,7 +13,7 @@ from svmlab.multiclass import OneVsRest
 from svmlab.pipeline.outcome import Answers, Outcome
 from svmlab.team import Team
 from svmlab.training import Fit
-from svmlab.training.margins import Margins, history
+from svmlab.training.margins import Margins
 
 _MOST_CLASSES_AS_METRICS = 100
 
@@ -42,7 +42,7 @@ def confusion_counts(answers: Answers, data: Dataset) -> Array:
     return answers.counts
 
 
-def per_class(answers: Answers, data: Dataset) -> pd.DataFrame:
+def per_class(answers: Answers, data: Dataset) -> dict[str, Array]:
     """Read off the confusion matrix, for each class that occurs or is predicted."""
     counts = confusion_counts(answers, data)
     right, true, said = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
@@ -53,7 +53,7 @@ def per_class(answers: Answers, data: Dataset) -> pd.DataFrame:
         "recall": right / true.clip(1),
         "f1": 2 * right / (true + said).clip(1),
     }
-    return pd.DataFrame({name: column[true + said > 0] for name, column in table.items()})
+    return {name: column[true + said > 0] for name, column in table.items()}
 
 
 def measure(outcome: Outcome, team: Team) -> dict[str, float]:
@@ -67,7 +67,7 @@ def measure(outcome: Outcome, team: Team) -> dict[str, float]:
             metrics[f"{name}_macro_f1"] = table["f1"].mean()
     if test is not None:
         metrics["test_correct"] = int(np.sum(test.true == test.predicted))
-        metrics |= _by_class(table) if len(table) <= _MOST_CLASSES_AS_METRICS else {}
+        metrics |= _by_class(table) if len(table["class"]) <= _MOST_CLASSES_AS_METRICS else {}
         if test.probabilities is not None:
             everything = np.arange(len(data.classes))
             metrics["test_log_loss"] = log_loss(test.true, test.probabilities, labels=everything)
@@ -101,22 +101,21 @@ def _of_the_fit(fit: Fit) -> dict[str, float]:
     }
     if fit.recipe.kernel.convex:
         metrics["duality_gap"] = np.nan if fit.duality_gap is None else fit.duality_gap
-    if loss := history(fit).get("loss"):
+    if loss := fit.history.get("loss"):
         metrics |= {"first_loss": loss[0], "last_loss": loss[-1]}
     # Parameters are text in MLflow, so these two are also metrics, which sort and plot as numbers.
     numbers = {"C": fit.recipe.C, "gamma": getattr(fit.recipe.kernel, "gamma", np.inf)}
     return metrics | {name: value for name, value in numbers.items() if np.isfinite(value)}
 
 
-def _by_class(table: pd.DataFrame) -> dict[str, float]:
+def _by_class(table: dict[str, Array]) -> dict[str, float]:
     """MLflow takes few characters in a name, so an awkward label is numbered as well."""
     metrics: dict[str, float] = {}
-    for at, (label, _, *values) in enumerate(table.itertuples(index=False)):
+    for at, label in enumerate(table["class"].tolist()):
         is_plain = re.fullmatch(r"[\w-]([\w .-]{0,60}[\w-])?", name := str(label))
         name = name if is_plain else f"class {at} {re.sub(r'[^A-Za-z0-9]', '_', name)[:40]}"
-        metrics |= {
-            f"test_{kind}/{name}": v for kind, v in zip(table.columns[2:], values, strict=True)
-        }
+        for kind in ("precision", "recall", "f1"):
+            metrics[f"test_{kind}/{name}"] = table[kind][at]
     return metrics
 
 

@@ -15,7 +15,7 @@ from svmlab.pipeline.outcome import Outcome
 from svmlab.pipeline.scene import drawn_rows, is_planar, scene_of
 from svmlab.plots import anatomy, comparisons, diagrams, errors, regions
 from svmlab.team import Threads
-from svmlab.training.margins import Margins, history
+from svmlab.training.margins import Margins
 
 Named = Iterator[tuple[str, Any]]
 
@@ -71,7 +71,7 @@ class Figures:
             yield "rows_in_3d", regions.solid(*where, self.data.classes.tolist(), names, self.title)
 
     def history(self) -> Named:
-        if curves := history(self.fit):
+        if curves := self.fit.history:
             yield (
                 "history",
                 anatomy.history(curves, f"{self.title}, {self.fit.recipe.backend.name}"),

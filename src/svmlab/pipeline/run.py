@@ -8,6 +8,7 @@ from svmlab.errors import listing
 from svmlab.pipeline import evaluate, record
 from svmlab.pipeline.expectations import METRICS, misses
 from svmlab.pipeline.learning import learn
+from svmlab.pipeline.loader import Loader
 from svmlab.pipeline.outcome import Outcome, timed
 from svmlab.pipeline.settings import Settings
 from svmlab.progress import progress_bar
@@ -15,10 +16,14 @@ from svmlab.team import Team, assemble
 from svmlab.tracking.run import TrackedRun, start_run
 from svmlab.tracking.servers import ui_link
 from svmlab.tracking.store import Store
-from svmlab.training.margins import history
 
 
-def execute(settings: Settings, tags: dict[str, str] | None = None, quiet: bool = False) -> Outcome:
+def execute(
+    settings: Settings,
+    tags: dict[str, str] | None = None,
+    quiet: bool = False,
+    loader: Loader | None = None,
+) -> Outcome:
     """The store is opened first, so that a broken one fails before any training."""
     job, tracking = settings.job, settings.tracking
     store, name = Store.open(tracking.uri), tracking.run_name or record.run_name(job)
@@ -29,7 +34,7 @@ def execute(settings: Settings, tags: dict[str, str] | None = None, quiet: bool 
     ):
         run.log(record.early_parameters(job))
         try:
-            outcome = learn(settings, team)
+            outcome = learn(settings, loader or Loader(), team)
         except BaseException:
             with suppress(Exception), run.artifacts() as folder:
                 run.log(record.parameters(job))
@@ -70,4 +75,4 @@ def _log(run: TrackedRun, settings: Settings, outcome: Outcome, team: Team) -> N
         late = record.late_parameters(job, outcome)
         # MLflow's pages show metrics in this order, and plot the first by default.
         metrics = {name: outcome.metrics[name] for name in METRICS if name in outcome.metrics}
-        run.log(late, metrics | outcome.metrics, history(outcome.fit), record.tags(job, outcome))
+        run.log(late, metrics | outcome.metrics, outcome.fit.history, record.tags(job, outcome))

@@ -12,6 +12,7 @@ from svmlab.pipeline import record
 from svmlab.pipeline.config import Composer, Job
 from svmlab.pipeline.launch import launch
 from svmlab.pipeline.leaderboard import Leaderboard
+from svmlab.pipeline.loader import Loader
 from svmlab.pipeline.plan import Plan
 from svmlab.pipeline.run import execute
 from svmlab.pipeline.settings import Settings
@@ -50,7 +51,8 @@ def sweep(plan: Plan, composer: Composer, announce: Callable[[str], None] = prin
     with suppress(_IncompleteError), tracked as parent:
         parent.log({f"sweep.{axis}": listing(values, 100) for axis, values in plan.axes.items()})
         report.link = ui_link(store, parent.experiment_id, parent.id)
-        children = [_Child(*named, store.uri, parent.id, done) for named in plan.jobs.items()]
+        shared = store.uri, parent.id, done, Loader()
+        children = [_Child(title, job, *shared) for title, job in plan.jobs.items()]
         try:
             results = launch(children, plan.launcher, composer, lambda: _count_ended(parent))
         except BaseException:
@@ -78,25 +80,25 @@ class _Child:
     uri: str
     parent_id: str
     finished: set[str]
+    loader: Loader
 
     def __call__(self, workers: int = 1) -> str | None:
         """What went wrong, an empty text if nothing did, or None if it was done before."""
         settings = Settings.of(self.job)
-        threads = max(1, settings.n_jobs // workers)
-        if (
-            "OMP_NUM_THREADS" in os.environ or self.job.config["n_jobs"]
-        ):  # already this worker's share
-            threads = settings.n_jobs
+        is_own_share = "OMP_NUM_THREADS" in os.environ or self.job.config["n_jobs"]
+        threads = settings.n_jobs if is_own_share else max(1, settings.n_jobs // workers)
         tracking = replace(settings.tracking, uri=self.uri, run_name=self.name)
         settings = replace(
             settings, tracking=tracking, n_jobs=threads, memory_mb=settings.memory_mb / workers
         )
         with suppress(Exception):  # a job that cannot load its data fails below, on the record
-            data = self.finished and settings.source.load(settings.recipe.seed)
-            if data and record.run_key(self.job, data.fingerprint()) in self.finished:
+            fingerprint = self.loader.load(settings)[1] if self.finished else ""
+            if record.run_key(self.job, fingerprint) in self.finished:
                 return None
         try:
-            outcome = execute(settings, {"mlflow.parentRunId": self.parent_id}, quiet=True)
+            outcome = execute(
+                settings, {"mlflow.parentRunId": self.parent_id}, quiet=True, loader=self.loader
+            )
         except Exception as error:
             return f"{self.name} failed: {describe(error)}"
         return f"{self.name} missed: {'; '.join(outcome.misses)}" if outcome.misses else ""

@@ -20,6 +20,7 @@ SEQUENTIAL, DIVERGING = "Blues", "RdBu_r"
 styled: Any = matplotlib.rc_context(
     {
         "text.parse_math": False,  # a label such as $x$ stays text
+        "text.hinting": "none",  # hinting takes a quarter of a small plot's time
         "svg.fonttype": "none",
         "font.size": 10,
         "axes.titlesize": 11,

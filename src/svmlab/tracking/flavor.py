@@ -38,15 +38,17 @@ def describe_model(
         python_version=platform.python_version(),
     )
     description.save(folder / "MLmodel")
-    environment = {"python": platform.python_version(), "dependencies": ["-r requirements.txt"]}
-    (folder / "python_env.yaml").write_text(yaml.safe_dump(environment))
-    (folder / "requirements.txt").write_text(_requirements())
+    for name, text in _environment().items():
+        (folder / name).write_text(text)
 
 
 @cache
-def _requirements() -> str:
+def _environment() -> dict[str, str]:
+    """The files from which MLflow builds a Python to serve the model in."""
+    python = {"python": platform.python_version(), "dependencies": ["-r requirements.txt"]}
     note = f"# Also install svmlab {__version__} or later from its source. It is not on PyPI.\n"
-    return note + "".join(f"{name}=={version(name)}\n" for name in _NEEDED)
+    pins = "".join(f"{name}=={version(name)}\n" for name in _NEEDED)
+    return {"python_env.yaml": yaml.safe_dump(python), "requirements.txt": note + pins}
 
 
 def _signature(model: Model, fractional: Collection[str]) -> ModelSignature:

@@ -26,6 +26,7 @@ class TrackedRun:
     store: Store
     experiment_id: str
     id: str
+    artifact_uri: str
 
     def log(
         self,
@@ -54,8 +55,7 @@ class TrackedRun:
             try:
                 yield Path(folder)
             finally:
-                with store_errors(self.store.uri):
-                    self.store.client.log_artifacts(self.id, folder)
+                self.store.upload(folder, self.artifact_uri)
 
 
 @contextmanager
@@ -67,10 +67,11 @@ def start_run(
     with store_errors(store.uri):
         if resume:
             client.update_run(resume, "RUNNING")
+            info = client.get_run(resume).info
         else:
             texts = {key: _text(value) for key, value in {**provenance, **tags}.items()}
-            created = client.create_run(experiment_id, tags=texts, run_name=_text(name)[:240])
-    run = TrackedRun(store, experiment_id, resume or created.info.run_id)
+            info = client.create_run(experiment_id, tags=texts, run_name=_text(name)[:240]).info
+    run = TrackedRun(store, experiment_id, info.run_id, info.artifact_uri)
     try:
         yield run
     except BaseException as error:

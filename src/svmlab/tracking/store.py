@@ -14,6 +14,7 @@ import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from sqlalchemy.exc import SQLAlchemyError
 
 from svmlab.errors import InputError, redact, suggestion
@@ -82,6 +83,11 @@ class Store:
             if found := self.client.get_experiment_by_name(name):
                 return str(found.experiment_id)
             raise
+
+    def upload(self, folder: str, location: str) -> None:
+        """Log a folder's files. The client would first read the whole run, to find the location."""
+        with store_errors(self.uri):
+            get_artifact_repository(location, self.uri).log_artifacts(folder)
 
     def experiments(self) -> list[Experiment]:
         with store_errors(self.uri):

@@ -1,12 +1,11 @@
 """What a fit says about its training rows: margins, slack and kinds of support vector."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.problem import Problem, Solution, certify
+from svmlab.problem import Problem, Solution
 from svmlab.training.result import Fit
 
 _ON_THE_MARGIN = 1e-3
@@ -26,9 +25,9 @@ class Margins:
         count = len(fit.rows)
         functional, geometric = np.full(count, np.inf), np.full(count, np.inf)
         is_bounded = np.zeros(count, bool)
-        for problem, solution in fit.solved:
+        for (problem, solution), certificate in zip(fit.solved, fit.certificates, strict=True):
             gram, margins = problem.gram, problem.margins(solution.scores)
-            squares = certify(problem, solution).squared_norms.reshape(len(problem.targets), -1)
+            squares = certificate.squared_norms.reshape(len(problem.targets), -1)
             lengths = np.sqrt(squares.sum(axis=0).clip(1e-300))
             np.minimum.at(functional, gram.rows, margins)
             np.minimum.at(geometric, gram.rows, margins / gram.by_row(lengths))
@@ -48,16 +47,3 @@ def _are_bounded(problem: Problem, solution: Solution, margins: Array) -> Array:
     if problem.loss == "weston_watkins":  # only the rivals' coefficients are capped at C
         size = size * (problem.targets == 0)
     return np.asarray((size >= problem.costs * (1 - 1e-9)).any(axis=0))
-
-
-def history(fit: Fit) -> dict[str, list[float]]:
-    """One curve for all problems: the worst gap, the mean accuracy, or else the sum."""
-    curves = {}
-    for name in fit.solved[0][1].history:
-        own = [solution.history[name] for _, solution in fit.solved if solution.history[name]]
-        if own:
-            longest = max(map(len, own))
-            padded = np.array([curve + curve[-1:] * (longest - len(curve)) for curve in own])
-            combine: Any = {"optimality_gap": np.max, "batch_accuracy": np.mean}.get(name, np.sum)
-            curves[name] = combine(padded, axis=0).tolist()
-    return curves

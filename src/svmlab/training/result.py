@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from svmlab.arrays import Array
 from svmlab.model import Model
 from svmlab.problem import Certificate, Problem, Solution, Status, certify
 from svmlab.training.recipe import Recipe
+
+_COMBINED_BY: dict[str, Any] = {"optimality_gap": np.max, "batch_accuracy": np.mean}
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,24 @@ class Fit:
         return sum(tallies.values())
 
     @cached_property
+    def history(self) -> dict[str, list[float]]:
+        """One curve for all problems: the worst gap, the mean accuracy, or else the sum."""
+        curves = {}
+        for name in self.solved[0][1].history:
+            if own := [s.history[name] for _, s in self.solved if s.history[name]]:
+                longest = max(map(len, own))
+                padded = np.array([curve + curve[-1:] * (longest - len(curve)) for curve in own])
+                curves[name] = _COMBINED_BY.get(name, np.sum)(padded, axis=0).tolist()
+        return curves
+
+    @cached_property
+    def certificates(self) -> list[Certificate]:
+        return [certify(*pair) for pair in self.solved]
+
+    @cached_property
     def certificate(self) -> Certificate:
         """Objectives summed over the problems."""
-        primal, dual, squares = zip(*(certify(*pair) for pair in self.solved), strict=True)
+        primal, dual, squares = zip(*self.certificates, strict=True)
         return Certificate(sum(primal), sum(dual), np.concatenate(squares))
 
     @property
