@@ -8,10 +8,10 @@ from svmlab.kernels.blocks import block_in, block_size, pad
 from svmlab.kernels.formulas import Formula
 from svmlab.kernels.gram import Gram
 from svmlab.kernels.matrix import Stored
-from svmlab.kernels.points import NO_WEIGHTS, FormulaPoints
+from svmlab.kernels.points import FormulaPoints
 from svmlab.kernels.rows import Rows, rows_from
 from svmlab.kernels.space import Space
-from svmlab.kernels.tiles import Weights, sweep_tiles
+from svmlab.kernels.tiles import sweep_tiles
 from svmlab.team import Team
 
 
@@ -31,7 +31,7 @@ class Bundle(Gram):
             memory = np.empty(places[-1], points.dtype)
 
             def fill(first: int, last: int) -> None:
-                rows = points.formula, points.rows, points.norms, points.slots(), NO_WEIGHTS
+                rows = points.formula, points.rows, points.norms, points.slots()
                 _fill(*rows, self.starts[first : last + 1], places[first:last], memory)
 
             team.spread(fill, len(places) - 1, 1, count * points.cost)
@@ -68,13 +68,12 @@ def _fill(
     rows: Rows,
     norms: Array,
     slots: Array,
-    no_weights: Weights,
     starts: Array,
     places: Array,
     memory: Array,
 ) -> None:
     for at in range(places.size):
         A, own = rows_from(rows, starts[at]), norms[starts[at] : starts[at + 1]]
-        block, no_sums = block_in(memory[places[at] :], own.size), no_weights.values
-        sweep_tiles(formula, A, own, A, own, ZERO, own.size, slots, no_weights, no_sums, block)
+        block = block_in(memory[places[at] :], own.size)
+        sweep_tiles(formula, A, own, A, own, ZERO, own.size, slots, None, None, block)
         pad(block)

@@ -51,7 +51,7 @@ def _expand(
     rows = scale_for(formula, source, np.arange(count), centre, norms, nothing)
     sweep_tiles(
         formula, basis, basis_norms, rows, norms,
-        ZERO, count, slots, Weights(*weights), sums, nothing.reshape(0, 0),
+        ZERO, count, slots, Weights(*weights), sums, None,
     )  # fmt: skip
     magnitudes, largest = measure(formula, norms)
     return sums, magnitudes, largest

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.compiled import compiled, reduction, step
+from svmlab.compiled import reduction, spliced, step
 from svmlab.kernels.blocks import add_rows
 from svmlab.kernels.formulas import Formula, apply_formula
 from svmlab.kernels.rows import Rows, inner_products, panel_width, squared_distance
@@ -35,7 +35,7 @@ class Weights(NamedTuple):
         return Weights(values, np.array([0, values.shape[1]]), np.arange(len(values))[None])
 
 
-@compiled
+@spliced
 def sweep_tiles(
     formula: Formula,
     A: Rows,
@@ -45,13 +45,14 @@ def sweep_tiles(
     start: int,
     stop: int,
     slots: Array,
-    weights: Weights,
-    sums: Array,
-    kept: Array,
+    weights: Weights | None,
+    sums: Array | None,
+    kept: Array | None,
 ) -> None:
     """Evaluate K(A, B[start:stop]), on as many rows of A as there are `a_norms`.
 
-    Unless `kept` is empty, the values go there. Unless `sums` is empty, it gains `weights @ K`.
+    The values go to `kept`, and `sums` gains `weights @ K`. Either may be empty or None. Python's
+    callers leave them empty, so that one compiled form serves them all.
     """
     height, width = a_norms.size, max(1, min(panel_width(A, TILE_WIDTH), stop - start))
     scratch = np.empty(min(TILE_HEIGHT, height) * width, a_norms.dtype)
@@ -71,9 +72,9 @@ def sweep_tiles(
             if right - left == 1:  # a single column is laid flat, so that the formula vectorises
                 laid, row_norms, norms = tile.reshape(1, -1), norms, row_norms
             apply_formula(formula, laid, row_norms, norms)
-            if kept.size:
+            if kept is not None and kept.size:
                 _keep(tile, kept, top, left)
-            if sums.size:
+            if weights is not None and sums is not None and sums.size:
                 _add_tile(tile, top, left, in_order, weights, sums)
 
 

@@ -12,7 +12,7 @@ from svmlab.backends.dual.optimality import survey, unsettled_rows
 from svmlab.backends.dual.pair_steps import pair_steps
 from svmlab.backends.dual.row_steps import row_steps
 from svmlab.backends.dual.state import GRADIENT, PAIRS, Geometry, put_back, take_rows
-from svmlab.compiled import ZERO, compiled, step
+from svmlab.compiled import ZERO, spliced, step
 from svmlab.kernels.blocks import add_stored_rows, block_size, gather_block
 
 SHRINK_SHARE = 0.3
@@ -23,7 +23,7 @@ _SMALLEST_TO_SHRINK = 200
 _BURST = 4  # steps for each row; a problem that outlasts two bursts is zigzagging
 
 
-@compiled
+@spliced
 def descend_block(
     K: Array, state: Array, geometry: Geometry, goal: float, most: int, gaps: Array
 ) -> tuple[int, int]:

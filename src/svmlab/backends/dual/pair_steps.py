@@ -21,8 +21,10 @@ def pair_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrin
     count, width, real = K.shape[0], K.shape[1], K.dtype.type
     a, lower, upper = state[COEFFICIENTS, 0], state[LOWER, 0], state[UPPER, 0]
     zero, two, far = real(0), real(2), real(FAR)
-    g, diagonal = np.zeros(width, K.dtype), np.zeros(width, K.dtype)
-    no_rise, no_fall = np.full(width, far), np.full(width, far)
+    g, diagonal = np.empty(width, K.dtype), np.empty(width, K.dtype)
+    no_rise, no_fall = np.empty(width, K.dtype), np.empty(width, K.dtype)
+    for t in range(count, width):  # the padding can never move
+        g[t], diagonal[t], no_rise[t], no_fall[t] = zero, zero, far, far
     change, top, size = np.empty((1, count)), -FAR, 1e-25
     for t in range(count):
         top = max(top, state[GRADIENT, 0, t] if a[t] < upper[t] else -FAR)
