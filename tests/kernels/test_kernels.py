@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn import svm
 
+from svmlab import SVC
 from svmlab.arrays import as_matrix
 from svmlab.kernels import Gaussian, Linear, Polynomial, Sigmoid, Triangular
 from svmlab.kernels.matrix import Computed, Stored
@@ -40,6 +42,18 @@ def test_values_match_the_definition(kernel, layout):
             np.abs(points.block(points, Team.alone()) - expected).max()
             <= error * np.abs(expected).max()
         )
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_scaled_indicator_columns_are_compressed_and_give_the_same_model(layout):
+    random = np.random.default_rng(0)
+    X = np.where(random.random((500, 60)) < 0.08, 1.0, -1.0) * random.uniform(0.5, 3, 60) + 1e3
+    y = X[:, :20].sum(axis=1) > np.median(X[:, :20].sum(axis=1))
+    assert Space.of(Gaussian(0.01), X, free_intercept=True).compress
+    ours, theirs = (make(gamma=0.01, tol=1e-6).fit(X[:400], y[:400]) for make in (SVC, svm.SVC))
+    expected = theirs.decision_function(X[400:])
+    assert ours.decision_function(layout(X[400:])) == pytest.approx(expected, abs=1e-4)
+    assert ours.predict(layout(X[400:])).tolist() == (expected > 0).tolist()
 
 
 def test_a_tiny_gamma_keeps_its_digits_in_single_precision():

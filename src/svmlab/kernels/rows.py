@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import overload
 
 from svmlab.arrays import Array, Matrix
-from svmlab.compiled import IN_ORDER, REORDERED, compiled, prefetch, reduction
+from svmlab.compiled import IN_ORDER, REORDERED, compiled, prefetch
 
 
 class SparseRows(NamedTuple):
@@ -23,9 +23,12 @@ class SparseRows(NamedTuple):
     width: int
 
     @staticmethod
-    def of(X: Matrix) -> "SparseRows":
+    def of(X: Matrix, centre: Array) -> "SparseRows":
+        """X less its centre, which is empty if there is none. Only a dense X may have one."""
         if isinstance(X, np.ndarray):
-            return SparseRows(*_compress(X, int(np.count_nonzero(X != 0))), X.shape[1])
+            centre = centre if centre.size else np.zeros(X.shape[1])
+            count = int(np.count_nonzero(centre != X))
+            return SparseRows(*_compress(X, centre, count), X.shape[1])
         values = np.require(X.data, requirements=["C", "W"])
         return SparseRows(
             X.indptr.astype(np.int64), X.indices.astype(np.uint32), values, X.shape[1]
@@ -44,13 +47,14 @@ Rows: TypeAlias = Any
 
 
 @compiled
-def _compress(X: Array, count: int) -> tuple[Array, Array, Array]:
+def _compress(X: Array, centre: Array, count: int) -> tuple[Array, Array, Array]:
     starts = np.zeros(len(X) + 1, np.int64)
     columns, values, at = np.empty(count + 1, np.uint32), np.empty(count + 1), 0
     for i in range(len(X)):
         for column in range(X.shape[1]):
-            columns[np.uint64(at)], values[np.uint64(at)] = column, X[i, column]
-            at += X[i, column] != 0
+            value = X[i, column] - centre[column]
+            columns[np.uint64(at)], values[np.uint64(at)] = column, value
+            at += X[i, column] != centre[column]
         starts[i + 1] = at
     return starts, columns[:count], values[:count]
 
@@ -87,9 +91,12 @@ def _dense_scaled(
     size = rows.size * X.shape[1]
     scaled = (memory if memory.size else np.empty(size, norms.dtype)).reshape(rows.size, X.shape[1])
     for i, row in enumerate(rows):
+        square = 0.0
         for column in range(X.shape[1]):
-            scaled[i, column] = (X[row, column] - (centre[column] if centre.size else 0)) * scale
-        norms[i] = _half_square(scaled[i])
+            shifted = X[np.uint64(row), column] - (centre[column] if centre.size else 0)
+            scaled[i, column] = value = norms.dtype.type(shifted * scale)
+            square += np.float64(value) * value
+        norms[i] = square / 2
     return scaled
 
 
@@ -98,16 +105,11 @@ def _sparse_scaled(
 ) -> Rows:
     scaled = _take(A, rows, scale, norms)
     for i in range(rows.size):
-        norms[i] = _half_square(scaled.values[scaled.starts[i] : scaled.starts[i + 1]])
+        square = 0.0
+        for at in range(np.uint64(scaled.starts[i]), np.uint64(scaled.starts[i + 1])):
+            square += np.float64(scaled.values[at]) * scaled.values[at]
+        norms[i] = square / 2
     return scaled
-
-
-@reduction
-def _half_square(values: Array) -> float:
-    total = 0.0
-    for at in range(values.size):
-        total += np.float64(values[at]) * values[at]
-    return total / 2
 
 
 def _dense_dot(A: Array, row: int, vectors: Array, which: int) -> float:
@@ -228,9 +230,9 @@ rows_from = _by_layout(
     IN_ORDER,
 )
 panel_width = _by_layout(  # a sparse product's panel must stay in cache
-    lambda A, most: most, lambda A, most: most if A.width <= 400 else 64, IN_ORDER
+    lambda A, most: most, lambda A, most: most if A.width <= 2000 else 128, IN_ORDER
 )
-scale_rows = _by_layout(_dense_scaled, _sparse_scaled, IN_ORDER)
+scale_rows = _by_layout(_dense_scaled, _sparse_scaled, REORDERED)
 zero_vectors = _by_layout(_dense_vectors, _sparse_vectors, IN_ORDER)
 fetch_row = _by_layout(_dense_fetch, _sparse_fetch, IN_ORDER)
 dot_row = _by_layout(_dense_dot, _sparse_dot, REORDERED)

@@ -15,6 +15,8 @@ from svmlab.kernels.rows import Rows, SparseRows
 from svmlab.kernels.scaling import LONG, scale_for
 
 _NO_CENTRE = np.empty(0)
+_SAMPLED_CELLS = 2**14
+_WIDE = 32  # features; on fewer, skipping zeros gains nothing
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,15 @@ class Space:
         offset = -1.0 if code == GAUSSIAN and free_intercept else 0.0
         if is_sparse(X) or code is None or not len(X):
             return Space(kernel, _NO_CENTRE, offset, is_sparse(X))
-        sample = X if len(X) <= 200 else X[sample_of(len(X), 200)]
+        most = min(200, 16 + _SAMPLED_CELLS // X.shape[1])
+        sample = X if len(X) <= most else X[sample_of(len(X), most)]
         may_shift = code in (GAUSSIAN, TRIANGULAR) or (code == LINEAR and free_intercept)
         centre = sample.sum(axis=0) / len(sample) if may_shift else _NO_CENTRE
-        if code != LINEAR and _is_mostly_zero(sample, centre):
-            return Space(kernel, _NO_CENTRE, offset, compress=True)
+        if code != LINEAR and X.shape[1] >= _WIDE and _repeats_often(sample):
+            # Scaling moves a column's zeros to another value, and a shift moves them back.
+            usual = _rough_medians(sample) if may_shift else np.zeros(X.shape[1])
+            if _is_mostly(usual, sample, centre):
+                return Space(kernel, usual if usual.any() else _NO_CENTRE, offset, compress=True)
         return Space(kernel, centre, offset, compress=False)
 
     def plus(self, constant: float) -> "Space":
@@ -54,9 +60,11 @@ class Space:
 
     def source(self, X: Matrix) -> Rows:
         """X in the layout that `points` reads."""
-        if self.compress:
-            return SparseRows.of(X) if self.has_formula else X
-        return as_matrix(X.toarray()) if is_sparse(X) and self.has_formula else X
+        if not self.has_formula:
+            return X
+        if is_sparse(X) and (self.centre.size or not self.compress):
+            X = as_matrix(X.toarray())
+        return SparseRows.of(X, self.centre) if self.compress else X
 
     def points(self, source: Rows, rows: Array, dtype: Any) -> Points:
         """Some rows of a `source`, ready for the kernel."""
@@ -97,8 +105,19 @@ class Space:
             )
 
 
-def _is_mostly_zero(sample: Array, centre: Array) -> bool:
-    """And not so far from the origin that it needs centring, which would fill the zeros."""
-    if sample.shape[1] < 32 or np.count_nonzero(sample != 0) >= 0.2 * sample.size:
+def _repeats_often(sample: Array) -> bool:
+    """A quick test, which rows that are mostly their usual values pass."""
+    return bool(np.count_nonzero(sample[1:] != sample[:-1]) < 0.4 * sample.size)
+
+
+def _rough_medians(sample: Array) -> Array:
+    few = sample[sample_of(len(sample), 15)]
+    return np.sort(few, axis=0)[len(few) // 2]
+
+
+def _is_mostly(usual: Array, sample: Array, centre: Array) -> bool:
+    """Whether most cells hold their column's usual value, and that is near enough to the centre."""
+    if np.count_nonzero(sample != usual) >= 0.2 * sample.size:
         return False
-    return not centre.size or bool(centre @ centre < 0.75 * np.vdot(sample, sample) / len(sample))
+    spread = np.square(sample - usual).sum() / len(sample)
+    return not centre.size or bool(np.square(centre - usual).sum() < 0.75 * spread)
