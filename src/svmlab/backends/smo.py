@@ -78,7 +78,8 @@ class Decomposition(Descent):
                 sizes = min(fresh, matrix.room // 2), min(_MOST_KEPT, matrix.room // 2)
                 working_set = select(state, urgency, gap, working_set, *sizes, self.team)
                 part_goal = max(goal / 2, _WORKING_SET_GAIN * gap)
-                moved = self._solve_rows(matrix, state, working_set, part_goal, depth)
+                rows = np.sort(working_set)  # so that the cache is read in order
+                moved = self._solve_rows(matrix, state, rows, part_goal, depth)
                 fresh = min(max(8 * moved, _FEWEST_FRESH), 2 * fresh, _MOST_FRESH)
             if not moved:
                 return gap

@@ -33,14 +33,12 @@ def pad(block: Array) -> Array:
 
 
 @compiled
-def gather_block(stored: Array, rows: Array, columns: Array, memory: Array) -> Array:
-    """stored[rows][:, columns] as a block, but for negative rows, which are left unset."""
-    block = block_in(memory, rows.size)
+def gather_rows(stored: Array, rows: Array, columns: Array, out: Array) -> None:
+    """out = stored[rows][:, columns], but for negative rows, which are left unset."""
     for i, row in enumerate(rows):
         if row >= 0:
             for j in range(columns.size):
-                block[i, j] = stored[row, np.uint64(columns[j])]
-    return pad(block)
+                out[i, j] = stored[row, np.uint64(columns[j])]
 
 
 @compiled

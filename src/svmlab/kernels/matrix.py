@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from svmlab.arrays import Array
 from svmlab.kernels.blocks import (
@@ -10,7 +11,7 @@ from svmlab.kernels.blocks import (
     add_stored_rows,
     block_in,
     block_size,
-    gather_block,
+    gather_rows,
     pad,
 )
 from svmlab.kernels.points import WORTH_KEEPING, FormulaPoints, Points
@@ -53,7 +54,7 @@ class Stored(KernelMatrix):
 
     @staticmethod
     def of(points: Points, team: Team, evaluations: list[int]) -> "Stored":
-        block = block_in(np.empty(block_size(len(points)), points.dtype), len(points))
+        block = _new_block(len(points), points.dtype)
         evaluations.append(points.symmetric_block(team, block))
         return Stored(pad(block), evaluations)
 
@@ -64,7 +65,7 @@ class Stored(KernelMatrix):
         _add_rows(self.values, rows, weights, sums, team)
 
     def take(self, rows: Array, team: Team) -> "Stored":
-        return Stored(_gathered(self.values, rows, rows), self.evaluations)
+        return Stored(_gathered(self.values, rows, rows, team), self.evaluations)
 
 
 class Computed(KernelMatrix):
@@ -100,14 +101,15 @@ class Computed(KernelMatrix):
 
     def take(self, rows: Array, team: Team) -> KernelMatrix:
         used = self._cache[: None if self._wrapped else self._cursor].nbytes
-        points, slots = self.points.take(rows), self._slot_of[rows]
-        missing = np.flatnonzero(slots < 0)
-        fits = len(rows) <= block_rows(self.memory - used, points.dtype.itemsize)
+        missing = ((slots := self._slot_of[rows]) < 0).nonzero()[0]
+        fits = len(rows) <= block_rows(self.memory - used, self._cache.itemsize)
         if not fits or len(missing) > len(rows) * 0.6:
-            return matrix_of(points, self.memory - used, team, self.evaluations)
-        block = _gathered(self._cache, slots, rows)
-        block[missing, : len(rows)] = points.take(missing).block(points, team)
-        self.evaluations.append(len(missing) * len(rows))
+            return matrix_of(self.points.take(rows), self.memory - used, team, self.evaluations)
+        block = _gathered(self._cache, slots, rows, team)
+        if missing.size:
+            points = self.points.take(rows)
+            block[missing, : len(rows)] = points.take(missing).block(points, team)
+            self.evaluations.append(len(missing) * len(rows))
         return Stored(block, self.evaluations)
 
     def _reserve(self, rows: Array) -> Array | None:
@@ -160,8 +162,20 @@ def matrix_of(points: Points, memory: int, team: Team, evaluations: list[int]) -
     return Computed(points, memory, evaluations)
 
 
-def _gathered(stored: Array, rows: Array, columns: Array) -> Array:
-    return gather_block(stored, rows, columns, np.empty(block_size(len(rows)), stored.dtype))
+def _new_block(count: int, dtype: DTypeLike) -> Array:
+    """Unset, so that the threads which fill it also share its page faults."""
+    return block_in(np.empty(block_size(count), dtype), count)
+
+
+def _gathered(stored: Array, rows: Array, columns: Array, team: Team) -> Array:
+    block = _new_block(len(rows), stored.dtype)
+    team.spread(
+        lambda start, stop: gather_rows(stored, rows[start:stop], columns, block[start:stop]),
+        len(rows),
+        1,
+        len(rows) * (0.3 * len(columns) + 0.1 * stored.shape[1]),
+    )
+    return pad(block)
 
 
 def _add_rows(stored: Array, rows: Array, weights: Array, sums: Array, team: Team) -> None:

@@ -31,7 +31,9 @@ def value_cost(terms: float) -> float:
 def row_cost(rows: Rows) -> float:
     """The same for a typical one of these rows."""
     if isinstance(rows, SparseRows):
-        return value_cost(2 * len(rows.values) / max(1, rows.shape[0]))
+        # A stored term is slower than a dense one, the more so once its panel leaves the cache.
+        slowness = 2 if rows.width <= 400 else 6
+        return value_cost(slowness * len(rows.values) / max(1, rows.shape[0]))
     return value_cost(rows.shape[1])
 
 
@@ -90,14 +92,17 @@ class Points(ABC):
             self.block(self, team, out)
             return len(self) ** 2
 
+        # Narrow strips waste less on the diagonal, but wide ones multiply faster.
+        strip = min(TILE_HEIGHT, 64 * (1 + len(self) // 512))
+
         def fill(start: int, stop: int) -> None:
-            for left in range(start, stop, TILE_HEIGHT):
-                right = min(left + TILE_HEIGHT, stop)
+            for left in range(start, stop, strip):
+                right = min(left + strip, stop)
                 self.sweep(self, left, right, kept=out[:right])
                 mirror(out, left, right)
 
-        team.spread(fill, len(self), TILE_HEIGHT, len(self) ** 2 * self.cost / 2)
-        return len(self) * (len(self) + min(len(self), TILE_HEIGHT)) // 2
+        team.spread(fill, len(self), strip, len(self) ** 2 * self.cost / 2)
+        return len(self) * (len(self) + min(len(self), strip)) // 2
 
     def add_sums(
         self, weights: Array, other: Self, sums: Array, team: Team, keep: Array | None = None

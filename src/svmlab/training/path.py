@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmlab.arrays import Array, sample_of
-from svmlab.backends import Smo
+from svmlab.backends import LowRank, Smo
 from svmlab.errors import InputError, listing
 from svmlab.kernels import Gaussian
 from svmlab.kernels.points import value_cost
@@ -131,6 +131,8 @@ def _kernel_notes(result: Fit, data: Examples, team: Team) -> tuple[str, ...]:
     kernel, count = result.recipe.kernel, len(result.rows)
     if not isinstance(kernel, Gaussian) or count < 10 or len(result.support) < 0.9 * count:
         return ()
+    if _rows_affect_each_other(result):
+        return ()
     X = result.model.features(data.X[result.rows[sample_of(count, 2000)]])
     space = Space.of(kernel, X, free_intercept=False)
     points = space.exact_points(space.source(X), np.arange(X.shape[0]))
@@ -141,3 +143,14 @@ def _kernel_notes(result: Fit, data: Examples, team: Team) -> tuple[str, ...]:
         f"at gamma={kernel.gamma:g} the kernel is nearly the identity, so the model only "
         "memorises its rows; scale the features, or lower gamma",
     )
+
+
+def _rows_affect_each_other(result: Fit) -> bool:
+    """A free test: if K were the identity, BK would be B. It tells nothing of an approximate K."""
+    problem, solution = result.solved[0]
+    if (B := solution.coefficients) is None or isinstance(result.recipe.backend, LowRank):
+        return False
+    gram = problem.gram
+    constants = solution.intercept + gram.space.offset * gram.totals(B)
+    from_others = solution.scores[0] - gram.by_row(constants[:: len(B)]) - B[0]
+    return bool(np.mean(np.abs(from_others) > 0.01 * np.abs(B).max()) > 0.5)

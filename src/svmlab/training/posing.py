@@ -50,7 +50,8 @@ class Posed(NamedTuple):
 class Poser:
     def __init__(self, data: Examples, code: Array, strategy: Strategy, shared: Gram) -> None:
         self.data, self.code, self.strategy, self.shared = data, code, strategy, shared
-        self.counts, self.by_class = data.counts(), data.labels.argsort(kind="stable")
+        self.counts = data.counts()
+        self.by_class = data.labels.astype(np.int16).argsort(kind="stable")  # a radix sort
         ends = pairwise([0, *self.counts.cumsum().tolist()])
         self.members = [self.by_class[first:last] for first, last in ends]
 

@@ -13,7 +13,7 @@ from svmlab.backends.dual.pair_steps import pair_steps
 from svmlab.backends.dual.row_steps import row_steps
 from svmlab.backends.dual.state import GRADIENT, PAIRS, Geometry, put_back, take_rows
 from svmlab.compiled import ZERO, spliced, step
-from svmlab.kernels.blocks import add_stored_rows, block_size, gather_block
+from svmlab.kernels.blocks import add_stored_rows, block_in, block_size, gather_rows, pad
 
 SHRINK_SHARE = 0.3
 SHRUNK_GAIN = 0.01
@@ -48,7 +48,8 @@ def descend_block(
             has_moved = _absorb(stack[-1][0], stack[-1][1], rows, state)
         elif unsettled < shrink_at:
             rows = unsettled_rows(urgency, np.float64(0))
-            block = gather_block(K, rows, rows, np.empty(block_size(rows.size), K.dtype))
+            block = pad(block_in(np.empty(block_size(rows.size), K.dtype), rows.size))
+            gather_rows(K, rows, rows, block)
             stack.append((block, take_rows(state, rows), rows, max(goal, SHRUNK_GAIN * gap)))
         else:
             burst = min(most - steps, _BURST * len(K))
