@@ -20,8 +20,13 @@ def block_size(count: int) -> int:
 @compiled
 def block_in(memory: Array, count: int) -> Array:
     """A block of `count` rows within this memory, with each row on a cache line."""
-    skip = -np.int64(memory.ctypes.data) % 64 // memory.itemsize
-    return memory[skip : skip + block_size(count) - LANES].reshape(count, -1)
+    return aligned(memory)[: block_size(count) - LANES].reshape(count, -1)
+
+
+@step
+def aligned(memory: Array) -> Array:
+    """From its first whole cache line, since a vector that straddles two takes twice as long."""
+    return memory[-np.int64(memory.ctypes.data) % 64 // memory.itemsize :]
 
 
 @compiled

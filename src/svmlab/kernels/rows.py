@@ -12,6 +12,7 @@ from numba.extending import overload
 
 from svmlab.arrays import Array, Matrix
 from svmlab.compiled import IN_ORDER, REORDERED, compiled, prefetch
+from svmlab.kernels.blocks import aligned
 
 
 class SparseRows(NamedTuple):
@@ -199,7 +200,9 @@ def _sparse_products(
         if not slots[column]:
             slots[column] = lines
             lines += 1
-    panel = np.zeros((lines, width + 16), tile.dtype)  # padded so that lines do not alias in cache
+    stride = width // 16 * 16 + 16  # never a power of two, whose lines would alias in cache
+    memory = aligned(np.zeros((lines + 1) * stride, tile.dtype))
+    panel = memory[: lines * stride].reshape(lines, stride)
     for j in range(width):
         for at in range(np.uint64(B.starts[left + j]), np.uint64(B.starts[left + j + 1])):
             panel[slots[B.columns[at]], j] = B.values[at]

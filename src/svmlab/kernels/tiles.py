@@ -10,7 +10,7 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.compiled import reduction, spliced, step
-from svmlab.kernels.blocks import add_rows
+from svmlab.kernels.blocks import LANES, add_rows, aligned
 from svmlab.kernels.formulas import Formula, apply_formula
 from svmlab.kernels.rows import Rows, inner_products, panel_width, squared_distance
 
@@ -55,7 +55,7 @@ def sweep_tiles(
     callers leave them empty, so that one compiled form serves them all.
     """
     height, width = a_norms.size, max(1, min(panel_width(A, TILE_WIDTH), stop - start))
-    scratch = np.empty(min(TILE_HEIGHT, height) * width, a_norms.dtype)
+    scratch = aligned(np.empty(min(TILE_HEIGHT, height) * width + LANES, a_norms.dtype))
     no_norms = np.zeros(max(TILE_HEIGHT, width) * formula.careful, a_norms.dtype)
     in_order = np.arange(min(TILE_HEIGHT, height))
     for left in range(start, stop, width):
