@@ -89,7 +89,7 @@ def _of_the_fit(fit: Fit) -> dict[str, float]:
         "free_support_vectors": len(fit.support) - bounded,
         "bounded_support_vectors": bounded,
         "functional_margin": margins.functional.min(),
-        "geometric_margin": margins.geometric.min(),
+        "geometric_margin": np.fmin.reduce(margins.geometric),
         "rows_without_slack": kinds[0],
         "rows_inside_margin": kinds[1],
         "rows_misclassified": kinds[2],
