@@ -85,9 +85,9 @@ class Team:
         """The same if every thread had a task."""
         return self._crew.memory // self.threads
 
-    @property
-    def is_watched(self) -> bool:
-        return self._crew.listener is not None
+    def room_for(self, size: float) -> int:
+        """How many tasks may run at once, if each copies this many bytes. At least two may."""
+        return max(2, int(self.memory / max(size, 1)))
 
     def check(self) -> None:
         """Stop here if the fit was interrupted or another task failed."""

@@ -173,7 +173,7 @@ def _score(
         results = Parallel(n_jobs=-1)(delayed(task.run_alone)(data, scorer) for task in tasks)
     else:
         sizes = [len(task.Cs) for task in tasks]
-        at_once = max(2, team.memory // _task_bytes(recipe, data))
+        at_once = team.room_for(_task_bytes(recipe, data))
         results = team.share(lambda task, part: task.run(data, scorer, part), tasks, sizes, at_once)
     scores = np.empty((len(points), len(folds)))
     for (path, fold), (values, _) in zip(places, results, strict=True):

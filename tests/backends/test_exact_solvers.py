@@ -1,8 +1,13 @@
+import os
+import subprocess
+import sys
+
 import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import svm
+from sklearn.datasets import load_wine
 
 from svmlab import SVC
 from tests.support import blobs, violation
@@ -132,3 +137,30 @@ def test_coefficients_that_are_all_at_bounds_still_sum_to_zero():
     X, y = blobs(96, features=8, classes=12)
     model = SVC(kernel="linear", backend="coordinate", C=0.01).fit(X + 1000, y)
     assert violation(model, X + 1000, y) <= 1e-3
+
+
+@pytest.mark.parametrize("strategy", LOSSES)
+@pytest.mark.parametrize("intercept", ["free", "none"])
+@pytest.mark.filterwarnings("ignore:cvxpy stalled")  # it still gets the objective's first digits
+def test_unscaled_features_reach_cvxpys_optimum_in_few_steps(strategy, intercept):
+    """Single steps alone take millions here."""
+    X, y = load_wine(return_X_y=True)
+    options = {"kernel": "linear", "C": 10, "strategy": strategy, "intercept": intercept}
+    model = SVC(max_iter=200_000, tol=1e-5, **options).fit(X[::2], y[::2])
+    reference = SVC(backend="cvxpy", **options).fit(X[::2], y[::2])
+    assert model.converged_
+    assert violation(model, X[::2], y[::2]) <= 1.001e-5
+    assert model.objective_ == pytest.approx(reference.objective_, rel=1e-4)
+
+
+def test_a_pair_step_stays_in_its_block_when_the_gap_is_too_small_to_hold():
+    """As plain Python, a read out of bounds is an error."""
+    program = """
+import numpy as np
+from svmlab.backends.dual.pair_steps import pair_steps
+K = np.eye(2, 32, dtype=np.float32)
+state = np.array([[[0, 0]], [[1e-60, -1e-60]], [[0, -1]], [[1, 0]]])
+print(pair_steps(K, state, 2e-60, 0.0, 10, 0))
+"""
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment) == b"0\n"

@@ -20,7 +20,7 @@ BUDGETS = {
         0,
         1.2e6,
     ),
-    "large C": ((600, 4, 2), {"C": 1e4}, 640e3, 470e3),
+    "large C": ((600, 4, 2), {"C": 1e4}, 640e3, 85e3),
     "little memory": ((6000, 100, 2), {"cache_size": 7}, 70e6, 9.5e3),
     "many tiny pairs": ((1200, 10, 40), {}, 2.9e6, 70e3),
 }
@@ -38,7 +38,7 @@ def test_the_work_stays_within_its_budget(name):
 def test_tiny_pairs_cost_few_calls_from_python():
     with assemble(1) as team:
         result = fit(Recipe(), Examples.of(*blobs(1200, features=10, classes=40)), team)
-    assert (len(result.iterations), len(result.solved)) == (780, 3)
+    assert (len(result.iterations), len(result.solved)) == (780, 2)
 
 
 def test_a_path_of_c_shares_its_kernel_and_stops_once_nothing_is_bounded():

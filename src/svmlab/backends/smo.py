@@ -2,7 +2,8 @@
 
 One move is repeated at every scale: pick some rows, solve their sub-problem, update the gradient of
 the rest. The rows are those that are still unsettled, once they are few (shrinking), or else a
-working set of the most urgent. A sub-problem whose kernel is in memory takes compiled steps.
+working set of the most urgent. A sub-problem whose kernel is in memory takes compiled steps, and
+Newton steps too if those are slow.
 
 Platt (1998); Joachims (1999); Wen et al., ThunderSVM (2018).
 """
@@ -16,6 +17,7 @@ from svmlab.backends.base import Task
 from svmlab.backends.dual.block import SHRINK_SHARE, SHRUNK_GAIN, descend_block
 from svmlab.backends.dual.descent import Descent
 from svmlab.backends.dual.optimality import survey_together, unsettled_rows
+from svmlab.backends.dual.pacing import Pacer
 from svmlab.backends.dual.solver import DualSolver
 from svmlab.backends.dual.state import BOX, JOINT, PAIRS, take_rows
 from svmlab.backends.dual.working_set import select
@@ -30,7 +32,7 @@ _FEWEST_FRESH, _MOST_FRESH, _MOST_KEPT = 128, 512, 512
 _WORKING_SET_GAIN = 0.05
 """How far a working set is solved, relative to the gap of all rows."""
 _GAPS_KEPT = 200
-_WORK_BETWEEN_CHECKS = 2**26  # steps x coefficients, a few hundredths of a second
+_BURST, _SHORTEST_BURST = 2, 1000  # steps for each row, and besides, before Python looks again
 
 
 @dataclass(frozen=True)
@@ -92,13 +94,14 @@ class Decomposition(Descent):
         return self.absorb(matrix, state, rows, part)
 
     def _descend_block(self, K: Array, state: Array, goal: float, depth: int) -> float:
-        gaps, burst = np.empty(_GAPS_KEPT), max(1, _WORK_BETWEEN_CHECKS // (state[0].size + 200))
+        gaps, pacer = np.empty(_GAPS_KEPT), Pacer(K, self.geometry, goal)
         while True:
             self.begin_round()
-            most = min(self.steps_left, burst)
+            most = min(self.steps_left, _BURST * len(K) + _SHORTEST_BURST)
             steps, rounds = descend_block(K, state, self.geometry, goal, most, gaps)
             self.steps, self.rounds = self.steps + steps, self.rounds + rounds
             for gap in () if depth else gaps[:rounds].tolist():
                 self.record(gap)
-            if steps < most or self.steps_left <= 0:
+            if steps < most or self.steps_left <= 0 or not gaps[-1] > goal:
                 return float(gaps[-1])
+            pacer.follow(state, steps, gaps[-1])

@@ -32,4 +32,5 @@ def compile_ahead(options: Namespace) -> None:
         model.decision_function(rows)
     with assemble() as team:  # warm starts, and dense rows that are mostly zero
         list(fit_path(Recipe(), [0.05, 0.1], Examples.of(X * (X > 1), y), team))
+    SVC(kernel="linear", C=1e4).fit(X[:, 3:6], y)  # Newton steps
     print("The solvers are compiled.")

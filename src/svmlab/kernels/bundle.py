@@ -39,12 +39,14 @@ class Bundle(Gram):
             self._blocks = memory, places
         return self._blocks
 
-    def part(self, at: int, team: Team) -> Gram:
-        """One problem's own K."""
-        own, (memory, places) = np.arange(*self.starts[at : at + 2]), self.blocks(team)
+    def part(self, at: int) -> Gram:
+        """One problem's own K, with its block if that has been computed."""
+        own = np.arange(*self.starts[at : at + 2])
         gram = Gram(self.space, self.source, self.rows[own])
         gram.evaluations, gram._points = self.evaluations, self.points.take(own)
-        gram._matrix = Stored(block_in(memory[places[at] :], len(own)), self.evaluations)
+        if self._blocks:
+            memory, places = self._blocks
+            gram._matrix = Stored(block_in(memory[places[at] :], len(own)), self.evaluations)
         return gram
 
     def release(self) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmlab.arrays import Array
+from svmlab.kernels.blocks import block_size
 from svmlab.kernels.bundle import Bundle
 from svmlab.kernels.gram import Gram
 from svmlab.multiclass import Strategy
@@ -28,7 +29,7 @@ def binary_jobs(sizes: Array, rows: int, value_cost: float, memory: int) -> list
     jobs, room = list[Job](), 0
     most = min(_MOST_BUNDLED_VALUES, memory // 8)
     for at, size in enumerate(sizes.tolist()):
-        values = size * (size + 32)
+        values = block_size(size)
         limit = _SMALL_IF_SHARED if size == rows and len(sizes) > 1 else _SMALL
         is_small = size**2 * value_cost < limit and values <= most
         if is_small and values <= room and at - jobs[-1].first < _MOST_BUNDLED_PROBLEMS:

@@ -103,7 +103,7 @@ def _jobs_at_once(X: Matrix, sizes: Array, team: Team) -> int | None:
     """A problem on some of the rows copies them. Those copies must not grow with the threads."""
     if (share := sizes.max() / X.shape[0]) == 1:
         return None
-    return int(max(2, team.memory / (4 * X.size or 1)) / share)
+    return int(team.room_for(4 * X.size) / share)
 
 
 def _backend_for(recipe: Recipe, data: Examples, code: Array, rows: int) -> Backend:

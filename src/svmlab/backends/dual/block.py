@@ -7,7 +7,6 @@ blocks form a stack, and each that is finished updates the gradient of the one b
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.backends.dual.leap import leap
 from svmlab.backends.dual.optimality import survey, unsettled_rows
 from svmlab.backends.dual.pair_steps import pair_steps
 from svmlab.backends.dual.row_steps import row_steps
@@ -20,7 +19,7 @@ SHRUNK_GAIN = 0.01
 """How far the unsettled rows are solved, relative to the gap of all rows."""
 
 _SMALLEST_TO_SHRINK = 200
-_BURST = 4  # steps for each row; a problem that outlasts two bursts is zigzagging
+_BURST = 4  # steps for each row, after which the steps' own rounded gradient is renewed
 
 
 @spliced
@@ -32,7 +31,6 @@ def descend_block(
     Returns the steps and the rounds. `gaps` gets the gap at each round, and ends with the last.
     """
     stack, steps, rounds, has_moved = [(K, state, np.empty(0, np.int64), goal)], 0, 0, True
-    may_leap = False
     while True:
         K, state, rows, goal = stack[-1]
         gap, urgency, unsettled = survey(state, geometry)
@@ -54,15 +52,11 @@ def descend_block(
         else:
             burst = min(most - steps, _BURST * len(K))
             limits = gap, 0.95 * goal, burst, shrink_at * 9 // 10
-            earlier = take_rows(state, np.arange(len(K))) if may_leap else state
             if geometry is PAIRS:
                 taken = pair_steps(K, state, *limits)
             else:
                 taken = row_steps(K, state, *limits)
             steps, has_moved = steps + taken, taken > 0
-            if may_leap and taken >= burst:
-                leap(K, state, earlier, geometry)
-            may_leap = taken >= burst and not may_leap  # the burst after a leap only settles it
 
 
 @step

@@ -19,7 +19,7 @@ from svmlab.kernels.bundle import Bundle
 from svmlab.problem import Problem, Status
 
 _GAPS_KEPT = 16
-_MOST_STEPS = 10_000  # for each problem, so that the call is soon over
+_MOST_STEPS = 4000  # for each problem; a slower one needs Newton steps
 
 
 def converge_bundle(
@@ -40,7 +40,7 @@ def converge_bundle(
         part, linear = state[:, :, own].copy(), problem.targets[:, own]
         alone = replace(run, steps=int(steps[at]), rounds=0, gaps=[])
         cost = problem.costs[own].max()
-        status = converge(gram.part(at, run.team), linear, part, run.tol, cost, alone)
+        status = converge(gram.part(at), linear, part, run.tol, cost, alone)
         state[:, :, own], steps[at] = part, alone.steps
         run.gaps += alone.gaps if at == pending[-1] else []
         if status is not Status.CONVERGED:

@@ -58,5 +58,5 @@ class Descent(ABC):
         """Note the whole problem's gap. Progress is the share of its digits that is gone."""
         self.gaps.append(max(gap, 0.0))
         self.widest = max(self.widest, gap)
-        if gap > self.tol and self.team.is_watched:
+        if gap > self.tol:
             self.team.report(math.log(self.widest / gap) / math.log(self.widest / self.tol))

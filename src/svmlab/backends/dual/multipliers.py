@@ -1,7 +1,7 @@
 """A free intercept for solvers whose steps do not keep each output's sum at zero.
 
 This is the method of multipliers (Hestenes, 1969): penalise the intercept's distance from an
-estimate, solve, move the estimate, and repeat. The penalty adds a constant to K, which is of K's
+estimate, solve, move the estimate, and repeat. The penalty adds a constant to K, which is near K's
 own size so that neither swamps the other.
 """
 
@@ -18,12 +18,7 @@ from svmlab.problem import Problem, Status
 
 def with_free_intercept(problem: Problem, state: Array, intercept: Array, run: Descent) -> Status:
     """Updates the state and the intercept in place."""
-    offset, is_linear = problem.gram.space.offset, problem.gram.space.kernel.name == "linear"
-    # A smaller constant damps the steps less, but the Gaussian's K - 1 needs it all to be convex.
-    size = (0.1 if is_linear else 1) * abs(
-        problem.gram.mean_diagonal(run.team) - offset
-    ) + 1 / problem.costs.sum() or 1.0
-    stiffness = size - offset
+    stiffness = _stiffness(problem, run)
     gram, tol, enough = problem.gram.plus(stiffness), 1.0, run.tol / 2
     state[GRADIENT] -= intercept[:, None]
     while True:
@@ -41,6 +36,14 @@ def with_free_intercept(problem: Problem, state: Array, intercept: Array, run: D
         if run.steps_left <= 0:
             return Status.LIMIT_REACHED
         tol = max(min(tol, np.abs(drift).max() / 2), tol / 4, enough / 2)
+
+
+def _stiffness(problem: Problem, run: Descent) -> float:
+    """Less damps the steps less, but the Gaussian's K - 1 needs all of K's size to be convex."""
+    space = problem.gram.space
+    share = 0.1 if space.kernel.name == "linear" else 1
+    size = share * abs(problem.gram.mean_diagonal(run.team) - space.offset)
+    return float(size + 1 / problem.costs.sum() or 1.0) - space.offset
 
 
 def _balance(gram: Gram, state: Array, run: Descent) -> None:
