@@ -139,14 +139,15 @@ def test_coefficients_that_are_all_at_bounds_still_sum_to_zero():
     assert violation(model, X + 1000, y) <= 1e-3
 
 
+@pytest.mark.parametrize("backend", ["smo", "coordinate"])
 @pytest.mark.parametrize("strategy", LOSSES)
 @pytest.mark.parametrize("intercept", ["free", "none"])
 @pytest.mark.filterwarnings("ignore:cvxpy stalled")  # it still gets the objective's first digits
-def test_unscaled_features_reach_cvxpys_optimum_in_few_steps(strategy, intercept):
+def test_unscaled_features_reach_cvxpys_optimum_in_few_steps(backend, strategy, intercept):
     """Single steps alone take millions here."""
     X, y = load_wine(return_X_y=True)
     options = {"kernel": "linear", "C": 10, "strategy": strategy, "intercept": intercept}
-    model = SVC(max_iter=200_000, tol=1e-5, **options).fit(X[::2], y[::2])
+    model = SVC(backend=backend, max_iter=200_000, tol=1e-5, **options).fit(X[::2], y[::2])
     reference = SVC(backend="cvxpy", **options).fit(X[::2], y[::2])
     assert model.converged_
     assert violation(model, X[::2], y[::2]) <= 1.001e-5

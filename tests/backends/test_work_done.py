@@ -20,7 +20,7 @@ BUDGETS = {
         0,
         1.2e6,
     ),
-    "large C": ((600, 4, 2), {"C": 1e4}, 640e3, 85e3),
+    "large C": ((600, 4, 2), {"C": 1e4}, 640e3, 200e3),  # rounding moves it from 50 to 140e3
     "little memory": ((6000, 100, 2), {"cache_size": 7}, 70e6, 9.5e3),
     "many tiny pairs": ((1200, 10, 40), {}, 2.9e6, 70e3),
 }

@@ -1,7 +1,8 @@
 """Dual coordinate descent for linear models, binary and joint, dense and sparse.
 
 Because w = B X is kept, a row's gradient costs one inner product and no kernel is stored. Sweeps
-in random order run on the unsettled rows, and a full gradient between them checks the result.
+in random order run on the unsettled rows, and a full gradient between them checks the result. A
+problem that hundreds of sweeps leave unsolved is badly conditioned, and is finished as `smo` would.
 
 Hsieh et al. (2008); Keerthi et al. (2008).
 """
@@ -16,11 +17,15 @@ from svmlab.backends.dual.feature_steps import feature_steps
 from svmlab.backends.dual.optimality import survey_together, unsettled_rows
 from svmlab.backends.dual.solver import DualSolver
 from svmlab.backends.dual.state import BOX, GRADIENT, JOINT
-from svmlab.kernels.matrix import Factored
+from svmlab.backends.smo import Decomposition
+from svmlab.kernels.blocks import LARGEST_BLOCK
+from svmlab.kernels.gram import Gram
+from svmlab.kernels.matrix import Factored, KernelMatrix
 from svmlab.kernels.points import FormulaPoints, Points
 from svmlab.problem import Problem
 from svmlab.team import Team
 
+_MOST_SWEEPS = 300
 _ROUND_GAIN = 0.2
 _NANOSECONDS_BETWEEN_CHECKS = 2e8
 
@@ -36,19 +41,35 @@ class Coordinate(DualSolver):
         return Sweeps(geometry, len(problem.gram), self.tol, limit, team, problem.seed)
 
 
-class Sweeps(Descent):
+class Sweeps(Decomposition):
     def matrix(self, points: Points, evaluations: list[int]) -> Factored:
         assert isinstance(points, FormulaPoints)
         return Factored(points, self.team.memory, evaluations)
 
-    def descend(self, matrix: Factored, state: Array, goal: float) -> float:
+    def fast_matrix(self, gram: Gram) -> Factored:
+        return self.matrix(gram.points, gram.evaluations)
+
+    def descend(self, matrix: KernelMatrix, state: Array, goal: float, depth: int = 0) -> float:
+        if isinstance(matrix, Factored) and self._sweep_steps_left > 0:
+            gap = self._sweep(matrix, state, goal)
+            if self._sweep_steps_left > 0:
+                return gap
+        return super().descend(matrix, state, goal, depth)
+
+    @property
+    def _sweep_steps_left(self) -> int:
+        if self.geometry == JOINT and self.rows > LARGEST_BLOCK:  # working sets would be slower
+            return self.steps_left
+        return min(self.steps_left, _MOST_SWEEPS * self.rows - self.steps)
+
+    def _sweep(self, matrix: Factored, state: Array, goal: float) -> float:
         points, outputs = matrix.points, state.shape[1]
         step_cost, offset = 20 + 30 * points.cost * outputs**0.5, points.formula.offset
         while True:
             self.begin_round()
             gap, urgency, unsettled = survey_together(state, self.geometry, self.team)
             self.record(gap)
-            if not gap > goal or self.steps_left <= 0:
+            if not gap > goal or self._sweep_steps_left <= 0:
                 return gap
             # Leaving the settled rows out pays only if they are the greater part.
             rows = unsettled_rows(urgency, 0.0 if unsettled < len(matrix) / 2 else np.inf)
@@ -61,7 +82,7 @@ class Sweeps(Descent):
                 rows,
                 gap,
                 max(0.8 * goal, _ROUND_GAIN * gap),
-                min(self.steps_left, int(_NANOSECONDS_BETWEEN_CHECKS / step_cost)),
+                min(self._sweep_steps_left, int(_NANOSECONDS_BETWEEN_CHECKS / step_cost)),
                 self.seed + self.steps,
                 normals,
             )

@@ -94,7 +94,7 @@ class Decomposition(Descent):
         return self.absorb(matrix, state, rows, part)
 
     def _descend_block(self, K: Array, state: Array, goal: float, depth: int) -> float:
-        gaps, pacer = np.empty(_GAPS_KEPT), Pacer(K, self.geometry, goal)
+        gaps, pacer = np.empty(_GAPS_KEPT), Pacer(K, self.geometry, goal, self.team.memory)
         while True:
             self.begin_round()
             most = min(self.steps_left, _BURST * len(K) + _SHORTEST_BURST)

@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
 
 from svmlab.arrays import Array
 from svmlab.backends.dual.state import GRADIENT, Geometry, put_back
@@ -27,15 +26,16 @@ class Descent(ABC):
     gaps: list[float] = field(default_factory=list)
 
     @abstractmethod
-    def descend(self, matrix: Any, state: Array, goal: float) -> float:
+    def descend(self, matrix: KernelMatrix, state: Array, goal: float) -> float:
         """Improve the state, gradient included, until its gap is under `goal`. Returns the gap."""
 
     @abstractmethod
     def matrix(self, points: Points, evaluations: list[int]) -> KernelMatrix:
         """K over these points, in the form that `descend` takes."""
 
+    @abstractmethod
     def fast_matrix(self, gram: Gram) -> KernelMatrix:
-        return self.matrix(gram.points, gram.evaluations)
+        """The same over all of a problem's rows, at their fastest precision."""
 
     @property
     def steps_left(self) -> int:

@@ -12,7 +12,8 @@ from svmlab.arrays import Array
 from svmlab.backends.dual.newton import newton_step
 from svmlab.backends.dual.state import COEFFICIENTS, JOINT, LOWER, UPPER, Geometry
 
-_MOST_FREE = 800  # its matrices then take about 20 MB
+_MOST_FREE = 800
+_BYTES = 80  # of the budget, for each pair of free coefficients; a step takes half of them
 _SAMPLE = 160
 """If more are free than can be afforded, a step on this many still takes some to their bounds."""
 
@@ -24,6 +25,7 @@ class Pacer:
     K: Array
     geometry: Geometry
     goal: float
+    memory: int
     widest: float = 0.0
     single_steps: int = 0
     spent: float = 0.0
@@ -34,7 +36,8 @@ class Pacer:
         self.single_steps, self.widest = self.single_steps + steps, max(self.widest, gap)
         is_free, allowance = _free(state), self._allowance(gap)
         count = np.count_nonzero(is_free)
-        if count <= _MOST_FREE and self._try(state, is_free, allowance):
+        most = min(_MOST_FREE, max(2 * _SAMPLE, (self.memory / _BYTES) ** 0.5))
+        if count <= most and self._try(state, is_free, allowance):
             return
         if self.samples_pay and count > 2 * _SAMPLE:
             draws = np.random.default_rng(self.single_steps).random(len(self.K))
