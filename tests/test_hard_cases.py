@@ -134,6 +134,14 @@ def test_raw_adult_fits_as_in_libsvm():
     assert SVC(gamma=0.1).fit(X, y).score(X, y) == pytest.approx(0.9993, abs=1e-4)
 
 
+@pytest.mark.parametrize("rows", [50, 130, 700, 1990])
+def test_a_hard_margin_under_an_indefinite_kernel_is_refused(rows):
+    """Its dual is unbounded, and the gradient must not overflow on the way to showing that."""
+    X, y = blobs(rows, features=8, classes=2, spread=3)
+    with pytest.raises(ValueError, match="not separable"):
+        SVC(kernel="sigmoid", C=np.inf).fit(X, y)
+
+
 def test_a_kernel_that_is_nearly_the_identity_is_reported():
     with pytest.warns(UserWarning, match="nearly the identity"):
         SVC(gamma=1).fit(*load_digits(return_X_y=True))

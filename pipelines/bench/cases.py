@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.datasets import load_digits, make_classification
+from sklearn.datasets import load_breast_cancer, load_digits, make_classification
 from sklearn.model_selection import train_test_split
 
 from pipelines.prepared import Prepared, available, prepared
@@ -53,6 +53,11 @@ def generated(rows: int, features: int, classes: int) -> Prepared:
 def digits() -> Prepared:
     X, y = load_digits(return_X_y=True)
     X, T, y, truth = train_test_split(X / 16, y, random_state=0)
+    return Prepared(X, y, T, truth)
+
+
+def unscaled() -> Prepared:
+    X, T, y, truth = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
     return Prepared(X, y, T, truth)
 
 
@@ -125,5 +130,7 @@ def cases(folder: Path | None, quick: bool) -> Iterator[Case]:
     yield Case("corners", "100 classes", partial(generated, 10_000, 20, 100), peers=others)
     yield Case("corners", "100 rows", partial(generated, 100, 10, 2), peers=others)
     yield Case("corners", "2,000 features", partial(generated, 3000, 2000, 2), peers=others)
+    yield Case("corners", "10,000 features", partial(generated, 200, 10_000, 2), peers=others)
+    yield Case("corners", "unscaled, linear", unscaled, {"kernel": "linear"}, peers=others[1:])
     yield Case("corners", "C = 10,000", partial(generated, 4000, 10, 2), {"C": 1e4}, peers=others)
     yield Case("corners", "gamma = 1e-5", sets[small], {"C": 1000, "gamma": 1e-5}, peers=others)

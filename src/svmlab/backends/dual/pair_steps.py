@@ -13,6 +13,7 @@ from svmlab.compiled import ZERO, step
 from svmlab.kernels.blocks import add_stored_rows
 
 _ROW_BITS = 2047  # covers kernels.blocks.LARGEST_BLOCK
+_RUNAWAY = 1e18  # an unbounded dual gets here; past it, scores overflow and FAR bars no row
 
 
 @step
@@ -52,7 +53,7 @@ def pair_steps(K: Array, state: Array, gap: float, goal: float, most: int, shrin
             key = max(key, _key(lead * lead / curvature, t))
             widest = max(widest, np.float32(lead).view(np.int32))
         j, spread = int(key & _ROW_BITS), np.int32(widest).view(np.float32)
-        if key <= _ROW_BITS or (steps and spread < goal):
+        if key <= _ROW_BITS or no_fall[j] or spread > _RUNAWAY or (steps and spread < goal):
             break
         if steps >= next_look:
             next_look += max(count // 4, steps // 4)
