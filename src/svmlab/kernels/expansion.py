@@ -47,8 +47,7 @@ def _expand(
     for output in range(constants.size):
         for row in range(count):
             sums[output, row] = constants[output]
-    nothing = norms[:0]
-    rows = scale_for(formula, source, np.arange(count), centre, norms, nothing)
+    rows = scale_for(formula, source, np.arange(count), centre, norms, norms[:0])
     sweep_tiles(
         formula, basis, basis_norms, rows, norms,
         ZERO, count, slots, Weights(*weights), sums, None,

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import overload
 
 from svmlab.arrays import Array, Matrix
-from svmlab.compiled import IN_ORDER, REORDERED, compiled, prefetch
+from svmlab.compiled import IN_ORDER, REORDERED, compiled, prefetch, reduction
 from svmlab.kernels.blocks import aligned
 
 
@@ -92,12 +92,9 @@ def _dense_scaled(
     size = rows.size * X.shape[1]
     scaled = (memory if memory.size else np.empty(size, norms.dtype)).reshape(rows.size, X.shape[1])
     for i, row in enumerate(rows):
-        square = 0.0
         for column in range(X.shape[1]):
-            shifted = X[np.uint64(row), column] - (centre[column] if centre.size else 0)
-            scaled[i, column] = value = norms.dtype.type(shifted * scale)
-            square += np.float64(value) * value
-        norms[i] = square / 2
+            scaled[i, column] = (X[row, column] - (centre[column] if centre.size else 0)) * scale
+        norms[i] = _half_square(scaled[i])
     return scaled
 
 
@@ -106,11 +103,16 @@ def _sparse_scaled(
 ) -> Rows:
     scaled = _take(A, rows, scale, norms)
     for i in range(rows.size):
-        square = 0.0
-        for at in range(np.uint64(scaled.starts[i]), np.uint64(scaled.starts[i + 1])):
-            square += np.float64(scaled.values[at]) * scaled.values[at]
-        norms[i] = square / 2
+        norms[i] = _half_square(scaled.values[scaled.starts[i] : scaled.starts[i + 1]])
     return scaled
+
+
+@reduction
+def _half_square(values: Array) -> float:
+    total = 0.0
+    for at in range(values.size):
+        total += np.float64(values[at]) * values[at]
+    return total / 2
 
 
 def _dense_dot(A: Array, row: int, vectors: Array, which: int) -> float:
@@ -200,7 +202,7 @@ def _sparse_products(
         if not slots[column]:
             slots[column] = lines
             lines += 1
-    stride = width // 16 * 16 + 16  # never a power of two, whose lines would alias in cache
+    stride = width // 16 * 16 + 16  # padded, so that full lines do not alias in cache
     memory = aligned(np.zeros((lines + 1) * stride, tile.dtype))
     panel = memory[: lines * stride].reshape(lines, stride)
     for j in range(width):
@@ -235,7 +237,7 @@ rows_from = _by_layout(
 panel_width = _by_layout(  # a sparse product's panel must stay in cache
     lambda A, most: most, lambda A, most: most if A.width <= 2000 else 128, IN_ORDER
 )
-scale_rows = _by_layout(_dense_scaled, _sparse_scaled, REORDERED)
+scale_rows = _by_layout(_dense_scaled, _sparse_scaled, IN_ORDER)
 zero_vectors = _by_layout(_dense_vectors, _sparse_vectors, IN_ORDER)
 fetch_row = _by_layout(_dense_fetch, _sparse_fetch, IN_ORDER)
 dot_row = _by_layout(_dense_dot, _sparse_dot, REORDERED)

@@ -13,7 +13,7 @@ import numpy as np
 from svmlab.arrays import Array
 from svmlab.backends.dual.state import COEFFICIENTS, GRADIENT, JOINT, LOWER, PAIRS, UPPER, Geometry
 from svmlab.compiled import compiled, reduction, step
-from svmlab.kernels.blocks import add_stored_rows
+from svmlab.kernels.blocks import add_stored_rows, gather_rows
 
 _RIDGES = {4: (1e-7, 1e-6, 1e-5, 1e-4), 8: (1e-12, 1e-10, 1e-8)}
 """Rounding can leave K indefinite, so these shares of its size are tried. By bytes per value."""
@@ -21,10 +21,11 @@ _RIDGES = {4: (1e-7, 1e-6, 1e-5, 1e-4), 8: (1e-12, 1e-10, 1e-8)}
 
 def newton_step(K: Array, state: Array, is_free: Array, geometry: Geometry) -> None:
     """Optimise the marked coefficients, outputs by rows, and update every gradient."""
-    rows, outputs = is_free.T.nonzero()
+    rows, outputs = np.array(is_free.T.nonzero())  # contiguous, as compiled code expects
     leaders = _leaders(rows, geometry)
     movers = np.flatnonzero(leaders != np.arange(len(rows)))
-    Q = K.take(rows, axis=0).take(rows, axis=1).astype(float, copy=False)
+    gather_rows(K, rows, rows, Q := np.empty((len(rows), len(rows)), K.dtype))
+    Q = Q.astype(float, copy=False)
     if geometry == JOINT:
         Q *= outputs[:, None] == outputs
     if (factor := _factor(Q, movers, leaders, _RIDGES[K.itemsize])) is None:
