@@ -27,7 +27,7 @@ from svmlab.pipeline.outcome import Outcome
 from svmlab.pipeline.settings import Settings
 from svmlab.plots.anatomy import bars
 from svmlab.team import Team
-from svmlab.tracking.models import MODEL_TAG, log_model
+from svmlab.tracking.models import log_model
 from svmlab.tracking.run import TrackedRun
 from svmlab.tracking.store import DEFAULT_DATABASE
 from svmlab.version import __version__
@@ -101,7 +101,7 @@ def early_tags(job: Job) -> dict[str, str]:
 
 
 def tags(job: Job, outcome: Outcome) -> dict[str, str]:
-    found = {"svmlab.key": run_key(job, outcome.fingerprint), MODEL_TAG: outcome.model_uri}
+    found = {"svmlab.key": run_key(job, outcome.fingerprint)}
     if outcome.test:
         rows = sha256(np.sort(outcome.test.rows).data).hexdigest()
         found["svmlab.test_rows"] = digest([outcome.fingerprint, rows])

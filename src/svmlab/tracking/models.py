@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mlflow.artifacts import download_artifacts
-from mlflow.entities import LoggedModelOutput, Run
+from mlflow.entities import LoggedModelOutput
 from mlflow.exceptions import MlflowException
 
 from svmlab.errors import InputError
@@ -20,7 +20,7 @@ MODEL_TAG = "svmlab.model"
 
 
 def log_model(run: TrackedRun, model: Model, file: Path, fractional: Collection[str]) -> str:
-    """Log the saved model. It becomes the run's output only once it is whole. Returns its URI."""
+    """Log the saved model. It is tagged on the run only once it is whole. Returns its URI."""
     client = run.store.client
     with store_errors(run.store.uri), TemporaryDirectory() as folder:
         logged = client.create_logged_model(run.experiment_id, "model", run.id)
@@ -29,7 +29,8 @@ def log_model(run: TrackedRun, model: Model, file: Path, fractional: Collection[
         run.store.upload(folder, logged.artifact_location)
         client.finalize_logged_model(logged.model_id, "READY")
         client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
-    return f"models:/{logged.model_id}"
+        client.set_tag(run.id, MODEL_TAG, logged.model_uri)
+    return logged.model_uri
 
 
 def fetch_model(source: str, tracking_uri: str | None) -> Model:
@@ -42,7 +43,7 @@ def fetch_model(source: str, tracking_uri: str | None) -> Model:
         source = run.data.tags[MODEL_TAG]
     try:
         if source.startswith("runs:/"):
-            source = _model_of(store.client.get_run(source.split("/")[1])) or source
+            source = store.client.get_run(source.split("/")[1]).data.tags.get(MODEL_TAG, source)
         with TemporaryDirectory() as folder:
             found = download_artifacts(
                 _location(store, source), dst_path=folder, tracking_uri=store.uri
@@ -51,12 +52,6 @@ def fetch_model(source: str, tracking_uri: str | None) -> Model:
     except (MlflowException, OSError) as error:
         cause = str(error).splitlines()[0][:200]
         raise InputError(f"{source} was not found ({cause}); check the id and the store") from error
-
-
-def _model_of(run: Run) -> str | None:
-    """A run that ended early has no tag, but its model is still its first output."""
-    outputs = run.outputs.model_outputs if run.outputs else []
-    return run.data.tags.get(MODEL_TAG) or (f"models:/{outputs[0].model_id}" if outputs else None)
 
 
 def _location(store: Store, uri: str) -> str:
