@@ -12,7 +12,7 @@ from svmlab.data.splits import Fold, Given, Group, Split, Stratified, stratified
 from svmlab.errors import InputError
 from svmlab.model.preprocessing import MinMax, Standardize
 from svmlab.pipeline import evaluate
-from svmlab.pipeline.loader import Loader
+from svmlab.pipeline.loader import Load
 from svmlab.pipeline.outcome import Outcome, timed
 from svmlab.pipeline.settings import Settings, Tuning
 from svmlab.team import Team
@@ -22,10 +22,10 @@ from svmlab.tuning import Search, at_point, make_grid, search
 _MOSTLY_ZERO = 0.05  # the share of cells that are filled
 
 
-def learn(settings: Settings, loader: Loader, team: Team) -> Outcome:
+def learn(settings: Settings, load: Load, team: Team) -> Outcome:
     seed, metrics = settings.recipe.seed, dict[str, float]()
     with timed(metrics, "load"):
-        data, fingerprint = loader.load(settings)
+        data, fingerprint = load(settings)
     if settings.evaluation.importance and is_sparse(data.X):
         raise InputError("permutation importance needs dense data; set evaluation.importance=false")
     with timed(metrics, "split"):

@@ -8,7 +8,7 @@ from svmlab.errors import listing
 from svmlab.pipeline import evaluate, record
 from svmlab.pipeline.expectations import METRICS, misses
 from svmlab.pipeline.learning import learn
-from svmlab.pipeline.loader import Loader
+from svmlab.pipeline.loader import Load, load_data
 from svmlab.pipeline.outcome import Outcome, timed
 from svmlab.pipeline.settings import Settings
 from svmlab.progress import progress_bar
@@ -22,7 +22,7 @@ def execute(
     settings: Settings,
     tags: dict[str, str] | None = None,
     quiet: bool = False,
-    loader: Loader | None = None,
+    load: Load = load_data,
 ) -> Outcome:
     """The store is opened first, so that a broken one fails before any training."""
     job, tracking = settings.job, settings.tracking
@@ -34,7 +34,7 @@ def execute(
     ):
         run.log(record.early_parameters(job))
         try:
-            outcome = learn(settings, loader or Loader(), team)
+            outcome = learn(settings, load, team)
         except BaseException:
             with suppress(Exception), run.artifacts() as folder:
                 run.log(record.parameters(job))

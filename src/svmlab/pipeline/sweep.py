@@ -12,7 +12,7 @@ from svmlab.pipeline import record
 from svmlab.pipeline.config import Composer, Job
 from svmlab.pipeline.launch import launch
 from svmlab.pipeline.leaderboard import Leaderboard
-from svmlab.pipeline.loader import Loader
+from svmlab.pipeline.loader import Load, SharedLoad
 from svmlab.pipeline.plan import Plan
 from svmlab.pipeline.run import execute
 from svmlab.pipeline.settings import Settings
@@ -51,7 +51,7 @@ def sweep(plan: Plan, composer: Composer, announce: Callable[[str], None] = prin
     with suppress(_IncompleteError), tracked as parent:
         parent.log({f"sweep.{axis}": listing(values, 100) for axis, values in plan.axes.items()})
         report.link = ui_link(store, parent.experiment_id, parent.id)
-        shared = store.uri, parent.id, done, Loader()
+        shared = store.uri, parent.id, done, SharedLoad()
         children = [_Child(title, job, *shared) for title, job in plan.jobs.items()]
         try:
             results = launch(children, plan.launcher, composer, lambda: _count_ended(parent))
@@ -80,7 +80,7 @@ class _Child:
     uri: str
     parent_id: str
     finished: set[str]
-    loader: Loader
+    load: Load
 
     def __call__(self, workers: int = 1) -> str | None:
         """What went wrong, an empty text if nothing did, or None if it was done before."""
@@ -92,12 +92,11 @@ class _Child:
             settings, tracking=tracking, n_jobs=threads, memory_mb=settings.memory_mb / workers
         )
         with suppress(Exception):  # a job that cannot load its data fails below, on the record
-            fingerprint = self.loader.load(settings)[1] if self.finished else ""
-            if record.run_key(self.job, fingerprint) in self.finished:
+            if self.finished and record.run_key(self.job, self.load(settings)[1]) in self.finished:
                 return None
         try:
             outcome = execute(
-                settings, {"mlflow.parentRunId": self.parent_id}, quiet=True, loader=self.loader
+                settings, {"mlflow.parentRunId": self.parent_id}, quiet=True, load=self.load
             )
         except Exception as error:
             return f"{self.name} failed: {describe(error)}"
