@@ -52,12 +52,15 @@ def generated(rows: int, features: int, classes: int) -> Prepared:
 
 def digits() -> Prepared:
     X, y = load_digits(return_X_y=True)
-    X, T, y, truth = train_test_split(X / 16, y, random_state=0)
-    return Prepared(X, y, T, truth)
+    return _split(X / 16, y)
 
 
 def unscaled() -> Prepared:
-    X, T, y, truth = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
+    return _split(*load_breast_cancer(return_X_y=True))
+
+
+def _split(X: Any, y: Any) -> Prepared:
+    X, T, y, truth = train_test_split(X, y, random_state=0)
     return Prepared(X, y, T, truth)
 
 
