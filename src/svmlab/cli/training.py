@@ -1,12 +1,12 @@
 """`svmlab train` and `svmlab tune`."""
 
 import os
-import shlex
 import sys
 from argparse import Namespace
 
 import yaml
 
+from svmlab.cli.reporting import report_run, report_sweep
 from svmlab.errors import InputError, redact
 from svmlab.pipeline.config import Composer
 from svmlab.pipeline.overrides import parse
@@ -31,13 +31,8 @@ def train(options: Namespace) -> int:
         return 0
 
     from svmlab.pipeline.run import execute  # after the checks, so that a typo is refused quickly
-    from svmlab.pipeline.summary import summary
 
-    outcome = execute(settings)
-    print(summary(outcome, _ui_command(options.overrides)))
-    for miss in outcome.misses:
-        print(f"svmlab: missed: {miss}", file=sys.stderr)
-    return int(bool(outcome.misses))
+    return report_run(execute(settings), settings.tracking.uri)
 
 
 def _sweep(options: Namespace, composer: Composer) -> int:
@@ -47,27 +42,4 @@ def _sweep(options: Namespace, composer: Composer) -> int:
 
     from svmlab.pipeline.sweep import sweep
 
-    report = sweep(plan, composer)
-    if board := report.leaderboard:
-        print(board.text())
-        for row in board.winners():
-            best = board.runs[row][0].info
-            print(f"Best: {best.run_name}; its model is runs:/{best.run_id}/model")
-    reused = f", {report.reused} of them finished earlier" if report.reused else ""
-    command = _ui_command(options.overrides)
-    print(
-        f"{len(plan.jobs)} runs{reused}. Open {command and f'with {command}, then '}{report.link}"
-    )
-    for problem in report.problems:
-        print(f"svmlab: {problem}", file=sys.stderr)
-    return int(bool(report.problems))
-
-
-def _ui_command(words: list[str]) -> str:
-    """What starts the UI. Nothing does if the store is a server."""
-    given = parse(word for word in words if word.startswith("tracking.uri=")).get("tracking.uri")
-    if (given or os.environ.get("MLFLOW_TRACKING_URI", "")).startswith(("http://", "https://")):
-        return ""
-    if given:
-        return f"svmlab ui --tracking-uri {shlex.quote(redact(given))}"
-    return "make ui" if "MAKELEVEL" in os.environ else "svmlab ui"
+    return report_sweep(plan, sweep(plan, composer))
