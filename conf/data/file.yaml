@@ -7,4 +7,4 @@ separator: null    # null finds it, as for header and decimal
 header: null
 decimal: null
 encoding: utf-8-sig
-sheet: null        # null is the sheet with most cells
+sheet: null        # of a workbook, or the matrix in a .mat or .npz file; null is the only one

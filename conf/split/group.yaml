@@ -1,3 +1,3 @@
-# Whole groups, named by data.group, are the test set.
+# Whole groups, named by data.group or a repeating identifier, are the test set.
 _target_: svmlab.data.splits.Group
 test_size: 0.2

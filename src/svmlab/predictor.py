@@ -1,17 +1,20 @@
-"""A stored model that takes raw rows: a data frame, an array or a sparse matrix."""
+"""A stored model that takes raw rows: a data frame, an array, a sparse matrix or a file's table."""
 
 import warnings
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from svmlab.arrays import Array, Matrix, is_sparse
-from svmlab.data.encoding import align, encode
-from svmlab.data.table import Table
+from svmlab.arrays import Array, Matrix, as_matrix
+from svmlab.data import stray_rows
+from svmlab.data.decoding import Tally, align, decode
+from svmlab.data.table import Table, label_names
 from svmlab.errors import InputError, listing
 from svmlab.formats import write_model
 from svmlab.model import Model
@@ -19,91 +22,101 @@ from svmlab.model.schema import Schema
 from svmlab.model.scorers import Expansion
 
 
-@dataclass
-class Tally:
-    """What the rows so far have held."""
-
-    rows: int = 0
-    incomplete: int = 0
-    """Rows with a missing cell."""
-    unfamiliar: int = 0
-    """Rows with a category that training never saw."""
-    unfamiliar_columns: Counter[str] = field(default_factory=Counter)
-
-
 class Predictor:
     """Columns are matched by name, missing cells are filled, and other columns are ignored."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.schema = model.schema or Schema(())
+        self.schema = model.schema or Schema()
 
     @property
     def classes_(self) -> Array:
         return self.model.classes
 
     def predict(self, rows: Any) -> Array:
-        X = self._matrix(rows)
-        return self.model.predict(X)
+        X = self.matrix(rows)
+        return self._scoring_model.predict(X)
 
     def predict_proba(self, rows: Any) -> Array:
         """Rows by `classes_`."""
         self.require_probabilities()
-        X = self._matrix(rows)
-        return self.model.probabilities(X)
+        X = self.matrix(rows)
+        return self._scoring_model.probabilities(X)
 
     def decision_function(self, rows: Any) -> Array:
         """The score in favour of the second of two classes, or rows by classes for more."""
-        X = self._matrix(rows)
-        return self.model.decision_values(X)
+        X = self.matrix(rows)
+        return self._scoring_model.decision_values(X)
 
     def save(self, path: Path | str) -> list[Path]:
         """Write .npz, .onnx or LIBSVM's .model."""
         return write_model(self.model, Path(path))
 
-    def probability_table(self, chances: Array) -> pd.DataFrame:
-        """Each row's most probable class, and then a column for each class."""
-        table = pd.DataFrame(chances, columns=[f"probability_{name}" for name in self.classes_])
-        table.insert(0, "prediction", self.classes_[chances.argmax(axis=1)])
-        return table
-
     def require_probabilities(self) -> None:
         if self.model.calibration is None:
             raise InputError("this model has no probabilities; train it with probability=true")
 
+    def answers(self, X: Matrix, probabilities: bool) -> dict[str, Array]:
+        """For rows from `read`: the predictions and, if asked for, a column for each class."""
+        if not probabilities:
+            return {"prediction": self._scoring_model.predict(X)}
+        self.require_probabilities()
+        chances = self._scoring_model.probabilities(X)
+        names = [f"probability_{name}" for name in self.classes_]
+        return {
+            "prediction": self.classes_[chances.argmax(axis=1)],
+            **dict(zip(names, chances.T, strict=True)),
+        }
+
     def read(self, table: Table, tally: Tally) -> tuple[Matrix, pd.Series | None]:
-        """The matrix that the model takes, and the rows' labels if they have any."""
-        self._make_room_for(table)
-        table = align(table, self.schema, self.model.width)
-        X = encode(table, self.schema, self.model.width)
-        if is_sparse(X):
-            incomplete = len(np.unique(X.tocoo().row[np.isnan(X.data)]))
-        else:
-            incomplete = int(np.isnan(X).any(axis=1).sum())
-            unknown = X[:, list(self.schema.categorical)] == -1
-            tally.unfamiliar += int(unknown.any(axis=1).sum())
-            counts = zip(self.schema.categorical, unknown.sum(axis=0), strict=True)
-            tally.unfamiliar_columns += Counter({self.schema.names[at]: n for at, n in counts})
-        if incomplete and not self.model.preprocessor:
+        """The matrix that `answers` takes, and the rows' labels if they have any."""
+        schema, width = self.schema, self.model.width
+        if not schema.states_width and table.sparse is None and table.named and not table.label:
+            table = replace(table, label=next(iter(label_names(table.frame.columns)), None))
+        present = self._features_in(table)
+        table = align(table, schema, present, self.classes_)
+        X = decode(table, schema, present, tally)
+        if tally.incomplete and not self.model.preprocessor:
             raise InputError("a cell is missing, and this model has no value for it; fill it in")
-        tally.rows, tally.incomplete = tally.rows + len(table), tally.incomplete + incomplete
+        if self._scoring_model is not self.model:
+            X = _with_extra_features_as_one(table, X, width, schema)
+        elif present > width:
+            X = as_matrix(X[:, :width])
         return X, table.frame[table.label] if table.label else None
 
-    def _make_room_for(self, table: Table) -> None:
-        """A LIBSVM model does not state its width, and counts features that no vector has."""
-        scorer = self.model.scorer
-        if table.numbered and not self.model.preprocessor and isinstance(scorer, Expansion):
-            width = table.sparse.shape[1] - self.schema.first_feature
-            if is_sparse(scorer.vectors) and width > scorer.width and not self.schema.names:
-                vectors = scorer.vectors.copy()
-                vectors.resize(vectors.shape[0], width)
-                self.model = replace(self.model, scorer=replace(scorer, vectors=vectors))
+    def check_totals(self, table: Table, X: Matrix) -> None:
+        """A file's last row may be its totals, which would get a prediction like any other."""
+        values = (value for values in self.schema.categories.values() for value in values)
+        stray_rows.check_last_row(table, X, known={*values, *self.classes_.tolist()})
 
-    def _matrix(self, rows: Any) -> Matrix:
+    def _features_in(self, table: Table) -> int:
+        """The model's width, or more if the model does not state it and the rows have more."""
+        if self.schema.states_width:
+            return self.model.width
+        if table.sparse is None:
+            return max(self.model.width, table.frame.shape[1] - bool(table.label))
+        skipped = (self.schema.first_feature or 0) * table.numbered
+        return max(self.model.width, table.sparse.shape[1] - skipped)
+
+    @cached_property
+    def _scoring_model(self) -> Model:
+        """A LIBSVM model gets a last feature of zeros, to stand for all that its file omits.
+
+        With a range file it needs none, since svm-scale drops the features that it does not know.
+        """
+        scorer = self.model.scorer
+        if self.schema.states_width or self.model.preprocessor or not isinstance(scorer, Expansion):
+            return self.model
+        vectors = sparse.csr_array(scorer.vectors, copy=True)
+        vectors.resize(vectors.shape[0], scorer.width + 1)
+        return replace(self.model, scorer=replace(scorer, vectors=vectors))
+
+    def matrix(self, rows: Any) -> Matrix:
+        """As `read`, for rows in memory. It warns of categories that training never saw."""
         tally = Tally()
-        X, _ = self.read(_as_table(rows), tally)
+        X, _ = self.read(as_table(rows), tally)
         if tally.unfamiliar:
-            columns = listing(tally.unfamiliar_columns)
+            columns = listing(tally.unfamiliar_cells)
             message = (
                 f"{tally.unfamiliar} rows have a category that training never saw, in {columns}"
             )
@@ -111,12 +124,27 @@ class Predictor:
         return X
 
 
-def _as_table(rows: Any) -> Table:
+def _with_extra_features_as_one(table: Table, X: Matrix, width: int, schema: Schema) -> Matrix:
+    """Features that no support vector has reach a kernel only through the row's length."""
+    X = sparse.csr_array(X)
+    extra = X[:, width:]
+    if table.numbered and schema.first_feature:
+        extra = sparse.hstack([extra, table.sparse[:, [0]]])
+    lengths = np.sqrt(extra.multiply(extra).sum(axis=1))
+    return as_matrix(sparse.hstack([X[:, :width], sparse.csr_array(lengths[:, None])]))
+
+
+def as_table(rows: Any, names: Any = None) -> Table:
+    """A table from a frame, a matrix, a list of rows or of records, or a mapping of columns."""
     if hasattr(rows, "tocsr") or isinstance(rows, np.ndarray):
         return Table.of(rows)
-    frame = pd.DataFrame(rows).reset_index(drop=True)
+    if isinstance(rows, Mapping) and not any(np.ndim(cell) for cell in rows.values()):
+        rows = [rows]
+    if isinstance(rows, list) and len({len(r) for r in rows if isinstance(r, list | tuple)}) > 1:
+        raise InputError("the rows differ in length; give each a cell for every column")
+    frame = pd.DataFrame(rows, columns=names).reset_index(drop=True)
     given = frame.columns.tolist()
-    names = [str(name).strip() for name in given]
-    is_positional = names == [str(at) for at in range(len(names))]
+    texts = [str(name).strip() for name in given]
+    is_positional = texts == [str(at) for at in range(len(texts))]
     named = any(isinstance(name, str) for name in given) or not is_positional
-    return Table(frame if names == given else frame.set_axis(names, axis=1), named)
+    return Table(frame if texts == given else frame.set_axis(texts, axis=1), named)

@@ -68,7 +68,11 @@ def test_a_measurement_or_a_typo_as_label_is_refused():
 def test_labels_that_differ_in_case_or_padding_are_one_class_and_said():
     data = read({"size": SIZE[:6], "label": ["Yes", "yes ", "Yes", "No", None, " No"]})
     assert (data.classes.tolist(), data.labels.tolist()) == (["No", "Yes"], [1, 1, 1, 0, 0])
-    assert data.notes == ("read 'Yes', 'yes' as one class", "left out 1 rows that have no label")
+    assert data.notes == (
+        "read 'Yes', 'yes' as one class",
+        "data.categorical=[label] would keep each of its spellings apart",
+        "left out 1 rows that have no label",
+    )
 
 
 def test_numeric_labels_keep_their_spelling_and_sort_as_numbers():

@@ -5,10 +5,7 @@ from pathlib import Path
 from threading import Thread
 
 import numpy as np
-import pandas as pd
 import pytest
-from sklearn import datasets
-from sklearn.utils import Bunch
 
 from svmlab.data.generators import Ball, Circle, Clusters, Halfplane
 from svmlab.data.sources import Mnist012, OpenML
@@ -43,19 +40,36 @@ def test_mnist_is_downloaded_once_and_verified():
     assert Mnist012(url=f"{address}/images.npy", sha256=digest).load(0).image_shape == (14, 14)
 
 
-def test_openml_keeps_its_label_and_categories_and_caches_in_the_data_folder(monkeypatch):
-    frame = (
-        pd.DataFrame({"risk": ["good", "bad"] * 5, "grade": [1, 2] * 5})
-        .astype("category")
-        .assign(age=0.5)
-    )
-    asked = {}
+@pytest.fixture
+def openml(monkeypatch):
+    """Only the network is replaced, by the replies that scikit-learn recorded from openml.org."""
+    from sklearn.datasets.tests.test_openml import _monkey_patch_webbased_functions
 
-    def fetch(name, **options):
-        asked.update(options, name=name)
-        return Bunch(frame=frame, target_names=["risk"])
+    def load(data_id, **options):
+        _monkey_patch_webbased_functions(monkeypatch, data_id, gzip_response=True)
+        return OpenML(**options).load(0)
 
-    monkeypatch.setattr(datasets, "fetch_openml", fetch)
-    data = OpenML(name="credit").load(0)
-    assert (data.schema.label, data.schema.categories) == ("risk", {"grade": ("1", "2")})
-    assert (asked["name"], asked["data_home"]) == ("credit", Path("data"))
+    return load
+
+
+@pytest.mark.parametrize(
+    ("data_id", "name", "rows", "label"),
+    [(61, "iris", 150, "class"), (2, "anneal", 11, "class")],
+)
+def test_openml_loads_and_then_needs_no_network(openml, monkeypatch, data_id, name, rows, label):
+    data = openml(data_id, name=name)
+    assert (len(data), data.schema.label) == (rows, label)
+    monkeypatch.setattr("sklearn.datasets._openml.urlopen", lambda *_: pytest.fail("it called out"))
+    assert OpenML(name=name).load(0).fingerprint() == data.fingerprint()
+    assert Path("data/openml").is_dir()
+
+
+@pytest.mark.filterwarnings("ignore:Version 1 of dataset")
+def test_a_sparse_openml_set_stays_sparse(openml):
+    assert openml(292, name="australian").X.tocsr().shape == (85, 14)
+
+
+@pytest.mark.parametrize("label", [None, "sad.lonely"])
+def test_openmls_other_targets_are_no_features(openml, label):
+    data = openml(40589, name="emotions", version=3, label=label)
+    assert (data.X.shape[1], list(data.left_out.values())) == (72, ["another target"] * 5)

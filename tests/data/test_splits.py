@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from svmlab.data import splits
+from svmlab.data.groups import Grouping
 from svmlab.data.sources import Bundled
 
 IRIS = Bundled(name="iris").load(0)
 
 
-@pytest.mark.parametrize("split", [splits.Stratified(), splits.Random(), splits.Head()])
+@pytest.mark.parametrize(
+    "split", [splits.Stratified(), splits.Random(), splits.Head(), splits.Tail()]
+)
 def test_a_split_parts_the_rows_the_same_way_each_time(split):
     train, test = split.hold_out(IRIS, 3)
     assert (len(test), sorted([*train, *test])) == (30, list(range(150)))
@@ -34,10 +37,10 @@ def test_stratified_keeps_shares_and_trains_on_every_rare_class():
 
 
 def test_groups_stay_on_one_side():
-    grouped = replace(IRIS, groups=np.arange(150) // 5)
+    grouped = replace(IRIS, grouping=Grouping(groups := np.arange(150) // 5, ("plant",)))
     for train, test in [splits.Group().hold_out(grouped, 0), *splits.KFold().folds(grouped, 0)]:
         assert len(test)
-        assert not set(grouped.groups[train]) & set(grouped.groups[test])
+        assert not set(groups[train]) & set(groups[test])
 
 
 def test_kfold_tests_every_row_once():

@@ -9,6 +9,8 @@ import onnxruntime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
+from sklearn import svm
 from sklearn.datasets import dump_svmlight_file
 
 from svmlab import SVC, load
@@ -145,3 +147,20 @@ def test_a_damaged_libsvm_model_is_refused_or_harmless(at, length, patch):
     Path("out.model").write_text(text[:at] + patch + text[at + length :])
     with suppress(InputError):
         assert len(load("out.model").predict(X)) == 12
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
+def test_a_libsvm_model_counts_the_features_that_its_vectors_lack(svmlab, kernel):
+    X, y = blobs(classes=2)
+    X[:, -1] = 0
+    reference = svm.SVC(kernel=kernel, gamma=0.5, tol=1e-8).fit(X, y)  # this is LIBSVM
+    SVC(kernel=kernel, gamma=0.5, tol=1e-8).fit(X, y).save("out.model")
+    X[:, -1] = np.linspace(0, 3, len(X))
+    for rows in (X, sparse.csr_array(X)):
+        scores = load("out.model").decision_function(rows)
+        assert scores == pytest.approx(reference.decision_function(X), abs=1e-3)
+    dump_svmlight_file(X, y, "rows.svm", zero_based=False)
+    np.savetxt("rows.csv", X, delimiter=",")
+    for name in ("rows.svm", "rows.csv"):
+        said = svmlab("predict", "out.model", name).out.split()[1:]
+        assert said == reference.predict(X).astype(str).tolist()

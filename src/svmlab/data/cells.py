@@ -1,25 +1,33 @@
-"""What a cell's text means: missing, a number as people write it, or a category."""
+"""What one cell's text can mean: missing, a date, or a number as people write it."""
 
+import math
 import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from svmlab.arrays import Array
-from svmlab.data.table import fold
+from svmlab.data.spellings import normalize_text
 from svmlab.errors import InputError
-from svmlab.limits import check_class_count
 
-MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A", "<NA>")
-_MISSING = frozenset(map(fold, MISSING))
-_MISSING_NUMBER = _MISSING | {"none", "-", "--", "."}
+MISSING = ("?", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A", "<NA>")
+MISSING_NUMBERS = (*MISSING, "None", "-", "--", ".")
+"""Among numbers these can mean nothing else. Among words, `None` may well be a category."""
+CURRENCIES = "$€£¥"
 
-_DECORATION = "[\\s\u00a0\u202f'\u2019$€£¥%]"
-_NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
-_GROUPED = {
-    ".": r"[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?",
-    ",": r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?",
+_NUMBER = re.compile(
+    rf"'?(?P<sign>[-+\u2212]?)\s*[{CURRENCIES}]?\s*(?P<late_sign>[-\u2212]?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,]|['\u2019\s](?=[0-9]))*)(?P<exponent>[eE][-+]?[0-9]+)?"
+    rf"\s*[%{CURRENCIES}]?'?"
+)
+_THOUSANDS = {
+    ".": re.compile(r"[1-9]\d{0,2}([,'\u2019\s]\d{3})+|[1-9]\d?(,\d\d)+,\d{3}"),  # and lakhs
+    ",": re.compile(r"[1-9]\d{0,2}([.'\u2019\s]\d{3})+"),
 }
+"""For each decimal mark, the digits before it when they are set in groups."""
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{1,4}}[-/.] ?(\d{{1,2}}|{_MONTH})[-/.] ?\d{{1,4}}|\d{{1,2}}\.? {_MONTH},? \d{{2,4}}"
@@ -27,86 +35,72 @@ _DATE = re.compile(
 )
 
 
-def is_missing(cell: str) -> bool:
-    return fold(cell) in _MISSING
+def is_missing(cell: str, markers: tuple[str, ...] | None = None) -> bool:
+    """Whether the cell is empty or one of the markers, by default the usual ones."""
+    return normalize_text(cell) in _normalized(MISSING if markers is None else markers)
 
 
-def is_number(cell: str) -> bool:
-    plain = re.sub(_DECORATION, "", cell).replace("\u2212", "-")
-    return bool(_NUMBER.fullmatch(plain)) and not is_date(cell)
+def is_missing_number(cell: str, markers: tuple[str, ...] | None = None) -> bool:
+    return is_missing(cell, (*MISSING_NUMBERS, *(markers or ())))
 
 
-def has_unit(cell: str) -> bool:
-    return bool(re.fullmatch(r"[+-]?(\d+[.,]\d+ ?|\d+ )[^\d\s]{1,5}", cell.strip()))
+@cache
+def _normalized(markers: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(["", *map(normalize_text, markers)])
 
 
 def is_date(cell: str) -> bool:
-    return bool(_DATE.fullmatch(fold(cell))) and not re.fullmatch(_GROUPED[","], cell.strip())
+    return bool(_DATE.fullmatch(normalize_text(cell)))
 
 
-def decimal_mark(cells: list[str]) -> str | None:
-    """The decimal mark that these cells prove. `1,234` and `1.234` prove nothing."""
-    numbers = [re.sub(_DECORATION, "", cell) for cell in cells if is_number(cell)]
-    proofs = {
-        mark: sum(
-            mark in number and not re.fullmatch(_GROUPED[other], number) for number in numbers
-        )
-        for mark, other in (".,", ",.")
-    }
-    return max(proofs, key=proofs.__getitem__) if any(proofs.values()) else None
+def readings(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark that makes a number of it.
+
+    `6.5` has one reading, `65` has two that agree, and `6,500` has two that differ.
+    """
+    found = {}
+    if parts := _NUMBER.fullmatch(cell.strip()):
+        sign = "-" if (parts["sign"] + parts["late_sign"]).strip("+") else ""
+        for mark, thousands in _THOUSANDS.items():
+            whole, _, fraction = parts["digits"].partition(mark)
+            if thousands.fullmatch(whole):
+                whole = re.sub(r"\D", "", whole)
+            if (whole + fraction).isdecimal():
+                found[mark] = float(f"{sign}{whole}.{fraction}{parts['exponent'] or ''}")
+    return found
 
 
-def distinct(column: pd.Series, are_classes: bool = False) -> tuple[Array, list[str]]:
-    """Each row's place among the column's distinct texts, or -1 if it is missing."""
-    places, values = pd.factorize(column)
-    if are_classes:
-        check_class_count(len(values))
-    texts = [_as_text(value) for value in values.tolist()]
-    missing = np.array([is_missing(text) for text in texts] + [True])
-    return np.where(missing[places], -1, places) if missing[:-1].any() else places, texts
+def is_number(cell: str) -> bool:
+    return bool(readings(cell))
 
 
-def _as_text(value: object) -> str:
+def proven_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that most of these cells prove. `1,234` and `1.234` prove nothing."""
+    proofs = [mark for found in map(readings, cells) if len(found) == 1 for mark in found]
+    return max(".,", key=proofs.count) if proofs else None
+
+
+def as_text(cell: object) -> str:
     # A whole number becomes a float beside a missing cell, and must still name the same thing.
-    is_whole = isinstance(value, float) and value.is_integer()
-    return str(int(value)) if is_whole else str(value).strip()  # type: ignore[call-overload]
+    is_whole = isinstance(cell, float) and math.isfinite(cell) and cell.is_integer()
+    return str(int(cell)) if is_whole else str(cell).strip()  # type: ignore[call-overload]
 
 
-def parse_numbers(column: pd.Series, decimal: str | None) -> tuple[Array, Array]:
-    """The column's numbers, NaN where there is none, and which rows hold something else."""
-    if pd.api.types.is_numeric_dtype(column):
-        values = column.to_numpy(float, na_value=np.nan)
-        return values, np.isinf(values)
-    places, uniques = pd.factorize(column)
-    texts = pd.Series([str(value) for value in uniques.tolist()], dtype=str).str.strip()
-    plain = texts.str.replace(_DECORATION, "", regex=True).str.replace("\u2212", "-")
-    mark = decimal or decimal_mark(texts[:2000].tolist())
-    grouped = plain.str.fullmatch(_GROUPED[mark or "."])
-    if mark is None and grouped.any():
+def distinct(column: pd.Series) -> tuple[Array, list[object]]:
+    """Each row's position among the column's distinct cells, or -1 if it is null, and the cells."""
+    try:
+        positions, cells = pd.factorize(column)
+    except TypeError as error:
         raise InputError(
-            f"{texts[grouped].iloc[0]} in column {column.name} could have a decimal comma or a "
-            "thousands separator; say which mark is the decimal with data.decimal"
-        )
-    plain = plain.where(~grouped, plain.str.replace("." if mark == "," else ",", ""))
-    numbers = pd.to_numeric(plain.str.replace(mark or ".", "."), errors="coerce").to_numpy(float)
-    strays = ~np.isfinite(numbers) & ~texts.str.casefold().isin(_MISSING_NUMBER).to_numpy()
-    return np.append(numbers, np.nan)[places], np.append(strays, False)[places]
+            f"column {column.name} holds lists or records; give each value a column of its own"
+        ) from error
+    return positions, cells.tolist()
 
 
-def numbers(column: pd.Series, decimal: str | None, remedy: str = "") -> Array:
-    """The column's numbers. Anything else in it is reported with its row."""
-    values, strays = parse_numbers(column, decimal)
-    if strays.any():
-        at = int(strays.argmax())
-        raise InputError(
-            f"column {column.name} holds numbers, but data row {column.index[at] + 1} has "
-            f"{str(column.iloc[at])!r}; correct or empty that cell{remedy}"
-        )
-    return values
-
-
-def category_codes(column: pd.Series, vocabulary: tuple[str, ...]) -> Array:
-    """Each row's place in the vocabulary: NaN if it is missing, and -1 if it is not there."""
-    places, texts = distinct(column)
-    known = {word: code for code, word in enumerate(vocabulary)}
-    return np.array([known.get(fold(text), -1) for text in texts] + [np.nan])[places]
+def text_counts(column: pd.Series) -> dict[str, int]:
+    """How often each text occurs. A null cell is the empty text."""
+    positions, cells = distinct(column)
+    counts = Counter[str]()
+    for cell, count in zip(["", *cells], np.bincount(positions + 1).tolist(), strict=False):
+        counts[as_text(cell)] += count
+    return +counts

@@ -1,4 +1,4 @@
-"""Labelled rows with the meaning of their columns, and how a table becomes them."""
+"""Labelled rows, with the meaning of their columns."""
 
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from svmlab.arrays import Array, Matrix, as_matrix, dense, is_sparse
-from svmlab.model.schema import Schema
+from svmlab.arrays import Array, Matrix, as_matrix, dense, is_sparse, sample_of
+from svmlab.data.groups import Grouping, row_hashes
+from svmlab.model.schema import Category, Number, Schema
 from svmlab.training import Examples
 
 
@@ -21,9 +22,13 @@ class Dataset:
     """Positions in `classes`."""
     classes: Array
     schema: Schema
+    weights: Array
     own_test: int = 0
     """How many of the last rows the source sets aside for testing."""
-    groups: Array | None = None
+    own_test_digest: str = ""
+    """Of those rows' cells as they were read, and so the same beside any training rows."""
+    grouping: Grouping = field(default_factory=Grouping)
+    """Of the rows before those."""
     image_shape: tuple[int, int] | None = None
     label_reason: str = ""
     left_out: dict[str, str] = field(default_factory=dict)
@@ -34,44 +39,65 @@ class Dataset:
         return len(self.labels)
 
     def examples(self, rows: Array) -> Examples:
-        weights, categorical = np.ones(len(self)), self.schema.categorical
-        everything = Examples(self.X, self.labels, self.classes, weights, categorical, self.groups)
-        return everything.take(rows)
+        arrays = self.X, self.labels, self.classes, self.weights
+        return Examples(*arrays, self.schema.categorical, self.grouping.groups).take(rows)
 
     def positions_of(self, classes: Array) -> Array:
         """Where a model's classes are among these. One with no training rows is in no model."""
         return np.flatnonzero(np.isin(self.classes, classes))
 
     def knowing_only(self, rows: Array) -> "Dataset":
-        """This data with the categories that these training rows lack turned into unknown ones."""
-        if not self.schema.categories:
-            return self
-        X, categories = self.X.copy(), {}
-        for column in self.schema.categorical:
-            name, known = self.schema.names[column], ~np.isnan(X[:, column])
-            seen = np.unique(X[rows, column][known[rows]]).astype(int)
-            categories[name] = tuple(self.schema.categories[name][code] for code in seen)
-            X[known, column] = pd.Index(seen).get_indexer(X[known, column].astype(int))
-        return replace(self, X=X, schema=replace(self.schema, categories=categories))
+        """This data under a schema that holds only what these training rows show."""
+        schema = noting_sizes(self.schema, self.X, rows)
+        X, columns = self.X.copy() if schema.categories else self.X, list(schema.columns)
+        for at, column in enumerate(columns):
+            if isinstance(column, Category):
+                seen, known = np.unique(X[rows, at][X[rows, at] >= 0]), ~np.isnan(X[:, at])
+                X[known, at] = pd.Index(seen).get_indexer(X[known, at])
+                values = tuple(column.values[int(code)] for code in seen)
+                if_missing = column.if_missing if column.if_missing in values else None
+                columns[at] = replace(column, values=values, if_missing=if_missing)
+        return replace(self, X=X, schema=replace(schema, columns=tuple(columns)))
 
-    def fingerprint(self) -> str:
-        digest = sha256(repr((self.X.shape, self.classes.tolist(), self.own_test)).encode())
-        X = self.X
+    def fingerprint(self, rows: Array | None = None) -> str:
+        """Equal for the same data, or for the same rows in the same order."""
+        if rows is not None and rows.min() >= len(self) - self.own_test:
+            return digest(self.own_test_digest, self.classes[self.labels[rows]].tolist())
+        if rows is not None:
+            return digest(self.fingerprint(), rows)
+        X, groups = self.X, self.grouping.groups
         parts = [X.data, X.indices, X.indptr] if is_sparse(X) else [X]
-        for part in [*parts, self.labels, *([] if self.groups is None else [self.groups])]:
-            digest.update(np.ascontiguousarray(part).data)
-        return digest.hexdigest()[:16]
+        parts += [self.labels, *([] if groups is None else [groups])]
+        parts += [self.weights] if (self.weights != 1).any() else []
+        return digest((X.shape, self.classes.tolist(), self.own_test), *parts)
 
     def repeated_rows(self, train: Array, test: Array) -> int:
         """How many test rows have exactly the features of a training row."""
-        X = self.X
-        if is_sparse(X):
-            cells = pd.util.hash_array(X.data) * (2 * X.indices.astype(np.uint64) + 1)
-            running = np.concatenate([[np.uint64(0)], np.cumsum(cells * (X.data != 0))])
-            hashes = np.diff(running[X.indptr])
-        else:
-            hashes = pd.util.hash_pandas_object(pd.DataFrame(X, copy=False), index=False).to_numpy()
-        return int(np.isin(hashes[test], hashes[train]).sum())
+        hashes = row_hashes(self.X)
+        return int(pd.Series(hashes[test]).isin(hashes[train]).sum())
+
+
+def noting_sizes(schema: Schema, X: Matrix, rows: Array | None = None) -> Schema:
+    """The schema, with what the size of these rows' numbers says about reading later ones."""
+    if is_sparse(X):
+        return schema
+    sample = sample_of(len(X) if rows is None else len(rows), 10_000)
+    sizes = np.fmax.reduce(np.abs(X[sample if rows is None else rows[sample]]), initial=0).tolist()
+    columns = (
+        Number(one.name, size >= 1000, one.takes_percent or size > 1)
+        if isinstance(one, Number)
+        else one
+        for one, size in zip(schema.columns, sizes, strict=True)
+    )
+    return replace(schema, columns=tuple(columns))
+
+
+def digest(*parts: Any) -> str:
+    total = sha256()
+    for part in parts:
+        is_array = isinstance(part, np.ndarray)
+        total.update(np.ascontiguousarray(part).data if is_array else repr(part).encode())
+    return total.hexdigest()[:16]
 
 
 def stack(parts: list[Any]) -> Matrix:

@@ -1,4 +1,4 @@
-"""The base of every data source: it gives a table its meaning."""
+"""The base of every data source. It decides, once, what a table's columns and cells mean."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svmlab.arrays import Array
-from svmlab.data.cells import distinct
-from svmlab.data.columns import Kind, kind_of, vocabulary_of
-from svmlab.data.dataset import Dataset, stack
-from svmlab.data.encoding import align, encode
-from svmlab.data.labels import find_label, label_key, read_labels
-from svmlab.data.table import Table, fold
-from svmlab.errors import InputError, suggestion
-from svmlab.model.schema import Schema
+from svmlab.arrays import Array, Matrix
+from svmlab.data import stray_rows
+from svmlab.data.columns import FEW_VALUES, Kind, category_column, kind_of, number_column
+from svmlab.data.dataset import Dataset, digest, noting_sizes, stack
+from svmlab.data.decoding import Tally, align, decode
+from svmlab.data.encoders import StrayCellError
+from svmlab.data.groups import Grouping, find_groups, group_numbers, row_hashes
+from svmlab.data.labels import find_label, read_labels
+from svmlab.data.spellings import find_values
+from svmlab.data.table import Table
+from svmlab.errors import InputError, listing, suggestion
+from svmlab.model.schema import Column, Schema
 
-_STRAY_REMEDY = ", or say data.categorical=[NAME]"
+_GROUP = "the group"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +32,8 @@ class Source:
     categorical: list[Any] | None = None
     classes: list[Any] | None = None
     group: Any = None
+    id: Any = None
+    missing: list[Any] | None = None
 
     @property
     def title(self) -> str:
@@ -37,97 +42,188 @@ class Source:
     def table(self, seed: int) -> Table:
         raise NotImplementedError
 
+    def test_table(self, table: Table, schema: Schema) -> Table | None:
+        """The source's own test rows, to be read as its training rows were."""
+        return table.test
+
     def image_shape(self) -> tuple[int, int] | None:
         return None
 
+    @property
+    def group_column(self) -> Any:
+        """The column that the user named as the group. `false` names none."""
+        return None if self.group is None or str(self.group).lower() == "false" else self.group
+
+    @property
+    def markers(self) -> tuple[str, ...] | None:
+        return None if self.missing is None else tuple(map(str, self.missing))
+
     def load(self, seed: int) -> Dataset:
         table = self.table(seed)
-        group = None if self.group is None else table.column(self.group, "data.group")
-        left_out = {table.column(name, "data.drop"): "dropped" for name in self.drop or ()}
-        left_out |= {group: "the group"} if group else {}
+        left_out, notes, tally = self._named_columns(table), list(table.notes), Tally()
         label, reason = self._label(table, left_out)
-        schema, width = self._schema(table, label, left_out)
+        table = replace(table, label=label)
+        schema, width = self._schema(table, left_out, notes)
+        X = _decode_with_advice(table, schema, width, tally)
+        schema = noting_sizes(schema, X)
 
-        parts = [replace(table, label=label)]
-        if table.test is not None:
-            parts.append(align(table.test, schema, width))
-            if parts[1].label is None:
-                raise InputError(
-                    f"the test rows have no column {label}; use svmlab predict on them"
-                )
-        column = pd.concat([part.frame[part.label] for part in parts], ignore_index=True)
-        labels, classes, notes = read_labels(column.rename(label))
-        if unlabelled := np.count_nonzero(labels < 0):
-            notes.append(f"left out {unlabelled:,} rows that have no label")
-        labels, classes = self._chosen_classes(labels, classes)
+        tables, blocks = [table], [X]
+        if (test := self.test_table(table, schema)) is not None:
+            tables.append(test := align(test, schema, width, np.empty(0)))
+            if test.label is None:
+                raise InputError(f"the test rows have no column {label}; use svmlab predict")
+            blocks.append(decode(test, schema, width, tally))
+        labels, classes = self._classes(tables, blocks, notes)
+        weights = np.concatenate(
+            [np.ones(len(t)) if t.weights is None else t.weights for t in tables]
+        )
+        if tally.missing_cells:
+            counts = listing(f"{name} {count:,}" for name, count in tally.missing_cells.items())
+            notes.append(
+                f"missing cells: {counts}; a number gets the training median, and a category "
+                "one of its own; data.missing says which cells are missing"
+            )
+
         kept = slice(None) if labels.min() >= 0 else np.flatnonzero(labels >= 0)
-        X = stack([encode(part, schema, width, _STRAY_REMEDY) for part in parts])
+        own = slice(len(table)) if isinstance(kept, slice) else kept[kept < len(table)]
+        grouping = self._grouping(table, X, labels, own, left_out)
         is_whole = width == np.prod(self.image_shape() or 0) and not self.features
         return Dataset(
             self.title,
-            X if isinstance(kept, slice) else X[kept],
+            stack(blocks) if isinstance(kept, slice) else stack(blocks)[kept],
             labels[kept],
             classes,
             schema,
+            weights[kept],
             own_test=int(np.count_nonzero(labels[len(table) :] >= 0)),
-            groups=_groups(table.frame[group], len(labels))[kept] if group else None,
+            own_test_digest="" if test is None else _digest_of(test),
+            grouping=grouping,
             image_shape=self.image_shape() if is_whole else None,
             label_reason=reason,
             left_out=left_out,
-            notes=tuple(notes),
+            notes=(*notes, *grouping.notes),
         )
 
-    def _label(self, table: Table, left_out: dict[str, str]) -> tuple[str, str]:
-        if self.label is not None:
-            return table.column(self.label, "data.label"), "as given"
-        filled = table.frame.columns[table.frame.iloc[:5000].notna().any()]
-        return find_label(table, [name for name in filled if name not in left_out])
+    def _named_columns(self, table: Table) -> dict[str, str]:
+        """The columns that the user's keys leave out, and why."""
+        left_out = {table.column(name, "data.drop"): "dropped" for name in self.drop or ()}
+        if self.id is not None:
+            left_out[table.column(self.id, "data.id")] = Kind.IDENTIFIER.value
+        if self.group_column is not None:
+            left_out[table.column(self.group, "data.group")] = _GROUP
+        return left_out
 
-    def _schema(self, table: Table, label: str, left_out: dict[str, str]) -> tuple[Schema, int]:
+    def _label(self, table: Table, left_out: dict[str, str]) -> tuple[str, str]:
+        if self.label is None:
+            filled = table.frame.columns[table.frame.iloc[:5000].notna().any()]
+            label, reason = find_label(table, [name for name in filled if name not in left_out])
+        else:
+            label, reason = table.column(self.label, "data.label"), "as given"
+        if label in left_out:
+            raise InputError(
+                f"column {label} is the label, and cannot also be {left_out[label]}; "
+                "name another with data.label"
+            )
+        return label, reason
+
+    def _declared(self, table: Table) -> frozenset[str]:
+        return table.nominal | {table.column(n, "data.categorical") for n in self.categorical or ()}
+
+    def _schema(
+        self, table: Table, left_out: dict[str, str], notes: list[str]
+    ) -> tuple[Schema, int]:
         """Decide each column's part, adding to `left_out` those that are not features."""
         if table.sparse is not None:
-            if self.features or self.drop or self.categorical:
+            if self.features or self.drop or self._declared(table) - {table.label}:
                 raise InputError("a sparse file's columns cannot be chosen; leave those keys out")
-            first = int(not (table.numbered and (table.sparse.indices == 0).any()))
-            width = table.sparse.shape[1] - (first if table.numbered else 0)
-            return Schema((), label=label, first_feature=first), width
+            first = int(not (table.sparse.indices == 0).any()) if table.numbered else None
+            width = table.sparse.shape[1] - (first or 0)
+            return Schema(label=table.label, missing=self.markers, first_feature=first), width
         asked = [table.column(name, "data.features") for name in self.features or ()]
-        if label in asked:
-            raise InputError(f"data.features includes the label, {label}; leave it out")
-        declared = {table.column(name, "data.categorical") for name in self.categorical or ()}
-        table, layout = replace(table, nominal=table.nominal | declared), tuple(table.frame.columns)
-        names, categories = [], {}
-        for name in dict.fromkeys(asked) or layout:
-            if name == label or name in left_out:
+        if clashes := [name for name in asked if name == table.label or name in left_out]:
+            part = left_out.get(clashes[0], "the label")
+            raise InputError(f"data.features includes {clashes[0]}, which is {part}; leave it out")
+        layout, declared, columns = (
+            tuple(table.frame.columns),
+            self._declared(table),
+            list[Column](),
+        )
+        forced = {table.column(name, "data.categorical") for name in self.categorical or ()}
+        for name in layout if not asked else dict.fromkeys([*asked, *layout]):
+            if name == table.label or name in left_out:
                 continue
-            kind = kind_of(table, name, is_wanted=bool(asked))
-            if kind is Kind.CATEGORY:
-                categories[name] = vocabulary_of(table.frame[name])
-            if kind in (Kind.NUMBER, Kind.CATEGORY):
-                names.append(name)
+            if name in table.other_targets and name not in asked:
+                left_out[name] = "another target"
+                continue
+            kind = kind_of(table, name, name in asked, self.markers)
+            if asked and name not in asked:  # an identifier may still be the group
+                left_out |= {name: kind.value} if kind is Kind.IDENTIFIER else {}
+            elif kind is Kind.CATEGORY or name in forced:
+                column, said = category_column(table.frame[name], name in declared, self.markers)
+                columns.append(column)
+                notes += said
+            elif kind is Kind.NUMBER:
+                columns.append(number_column(table.frame[name]))
             else:
                 left_out[name] = kind.value
-        if not names:
+        if not columns:
             raise InputError(
                 "no column is left as a feature; check data.separator and data.features"
             )
-        return Schema(tuple(names), categories, label, layout, table.named), len(names)
+        decimal = table.decimal or table.usual_decimal
+        schema = Schema(tuple(columns), table.label, layout, table.named, decimal, self.markers)
+        return schema, len(columns)
 
-    def _chosen_classes(self, labels: Array, classes: Array) -> tuple[Array, Array]:
-        if self.classes is None:
-            return labels, classes
-        known = {label_key(name): at for at, name in enumerate(classes)}
-        for name in self.classes:
-            if label_key(name) not in known:
-                raise InputError(
-                    f"data.classes names {name}, which is no class; {suggestion(name, classes)}"
-                )
-        chosen = sorted({known[label_key(name)] for name in self.classes})
-        return pd.Index(chosen).get_indexer(labels), classes[chosen]
+    def _classes(
+        self, tables: list[Table], blocks: list[Matrix], notes: list[str]
+    ) -> tuple[Array, Array]:
+        """Each row's class or -1, over the training rows and then any test rows."""
+        table = tables[0]
+        column = pd.concat([part.frame[part.label] for part in tables], ignore_index=True)
+        markers = self.markers or () if table.label in table.nominal else self.markers
+        labels, classes, said = read_labels(
+            column.rename(table.label), table.label in self._declared(table), markers
+        )
+        notes += said
+        if self.classes is not None:
+            chosen = find_values(self.classes, classes.tolist())
+            if -1 in chosen or not chosen:
+                name = self.classes[chosen.index(-1)] if chosen else "nothing"
+                hint = suggestion(name, classes)
+                raise InputError(f"data.classes names {name}, which is no class; {hint}")
+            return pd.Index(chosen := sorted(set(chosen))).get_indexer(labels), classes[chosen]
+        for part, X, own in zip(tables, blocks, np.split(labels, [len(table)]), strict=False):
+            stray_rows.check_classes(part, own, classes)
+            if own[-1] >= 0:
+                stray_rows.check_last_row(part, X, np.count_nonzero(labels == own[-1]) == 1)
+        return labels, classes
+
+    def _grouping(
+        self, table: Table, X: Matrix, labels: Array, rows: Array | slice, left_out: dict[str, str]
+    ) -> Grouping:
+        def numbers_of(part: str) -> dict[str, Array]:
+            names = [name for name, why in left_out.items() if why == part]
+            return {name: group_numbers(table.frame[name])[rows] for name in names}
+
+        identifiers = numbers_of(Kind.IDENTIFIER.value) if self.group is None else {}
+        return find_groups(X[rows], labels[rows], numbers_of(_GROUP), identifiers)
 
 
-def _groups(column: pd.Series, count: int) -> Array:
-    """A number for each row's group. Rows without one, and a source's own test rows, share -1."""
-    places, texts = distinct(column)
-    merged = np.append(pd.factorize(np.array([fold(text) for text in texts]))[0], -1)
-    return np.append(merged[places], np.full(count - len(column), -1))
+def _decode_with_advice(table: Table, schema: Schema, width: int, tally: Tally) -> Matrix:
+    try:
+        return decode(table, schema, width, tally)
+    except StrayCellError as error:
+        name, cell = error.column, error.cell
+        if cell == name:
+            raise
+        is_few = table.frame[name].nunique() <= FEW_VALUES
+        remedy = f"data.categorical=[{name}]" if is_few else f"data.drop=[{name}]"
+        if not any(map(str.isdigit, cell)) and "," not in cell:
+            remedy = f"data.missing=[{','.join([*(schema.missing or ()), cell])}] or {remedy}"
+        raise InputError(f"{error}, or say {remedy}") from error
+
+
+def _digest_of(table: Table) -> str:
+    if table.sparse is not None:
+        return digest(row_hashes(table.sparse))
+    return digest(pd.util.hash_pandas_object(table.frame, index=False).to_numpy())

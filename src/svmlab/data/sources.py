@@ -2,7 +2,7 @@
 
 import os
 import urllib.request
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from svmlab.data.source import Source
 from svmlab.data.table import ReadOptions, Table
 from svmlab.errors import InputError, check_choice, check_flag
 from svmlab.files import atomic_write
+from svmlab.model.schema import Schema
 
 
 def data_folder() -> Path:
@@ -44,19 +45,26 @@ class File(Source):
         return Path(str(self.path)).name
 
     def table(self, seed: int) -> Table:
-        label = None if self.label is None else str(self.label)
-        texts = tuple(
-            str(name) for name in [*(self.categorical or ()), self.group] if name is not None
-        )
-        options = ReadOptions(
-            self.separator, self.header, self.decimal, self.encoding, self.sheet, label, texts
-        )
-        table = read(Path(str(self.path)).expanduser(), options)
+        return read(Path(str(self.path)).expanduser(), self._options)
+
+    def test_table(self, table: Table, schema: Schema) -> Table | None:
         if self.test_path is None:
-            return table
-        expected = tuple(table.frame.columns) if table.named else ()
-        test = read(Path(self.test_path).expanduser(), replace(options, expected=expected))
-        return replace(table, test=test)
+            return table.test
+        return read(Path(self.test_path).expanduser(), self._options.as_in(schema))
+
+    @property
+    def _options(self) -> ReadOptions:
+        texts = [*(self.categorical or ()), self.group_column, self.id]
+        return ReadOptions(
+            separator=self.separator,
+            header=self.header,
+            decimal=self.decimal,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            label=None if self.label is None else str(self.label),
+            as_text=tuple(str(name) for name in texts if name is not None),
+            missing=self.markers,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,9 +149,13 @@ class OpenML(Source):
     def table(self, seed: int) -> Table:
         from sklearn.datasets import fetch_openml
 
-        try:
+        try:  # scikit-learn's other parser, pandas, fails on quoted values such as anneal's '?'
             bunch = fetch_openml(
-                self.name, version=self.version, data_home=data_folder(), n_retries=0
+                self.name,
+                version=self.version,
+                data_home=data_folder(),
+                n_retries=1,
+                parser="liac-arff",
             )
         except (OSError, ValueError) as error:
             raise InputError(
@@ -151,5 +163,9 @@ class OpenML(Source):
             ) from error
         if bunch.frame is None:
             return Table.of(bunch.data, bunch.target)
-        nominal = frozenset(bunch.frame.select_dtypes("category").columns)
-        return Table(bunch.frame, label=next(iter(bunch.target_names), None), nominal=nominal)
+        return Table(
+            bunch.frame,
+            label=next(iter(bunch.target_names), None),
+            nominal=frozenset(bunch.frame.select_dtypes("category").columns),
+            other_targets=frozenset(bunch.target_names),
+        )

@@ -1,18 +1,22 @@
 """What a reader returns: cells, before any column has been given a meaning."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from svmlab.arrays import Array, Matrix, is_sparse
+from svmlab.data.spellings import normalize_text
 from svmlab.errors import InputError, suggestion
-from svmlab.limits import check_shape
+from svmlab.limits import MOST_CELLS, MOST_ROWS, check_shape
+from svmlab.model.schema import Schema
 
 LABEL_NAMES = frozenset(
     {"label", "labels", "class", "classes", "target", "y", "species", "outcome", "diagnosis"}
+    | {"@@class@@"}  # Weka's text filters write this
 )
 
 
@@ -28,9 +32,21 @@ class ReadOptions:
     label: str | None = None
     as_text: tuple[str, ...] = ()
     """Columns, by name or position, whose cells must come back as typed."""
-    expected: tuple[str, ...] = ()
-    """Names that mark a row as the header."""
+    missing: tuple[str, ...] | None = None
+    trained: Schema = field(default_factory=Schema)
+    """What training made of its own file, if this file is to be read in the same way."""
     chunk_rows: int | None = None
+
+    def most_lines(self, width: int = 1) -> float:
+        """The limit on a text file's rows. There is none if it is read in chunks."""
+        return math.inf if self.chunk_rows else min(MOST_ROWS, MOST_CELLS // width)
+
+    def as_in(self, schema: Schema) -> "ReadOptions":
+        """These options, for rows that are to be decoded by this schema."""
+        as_text = (*self.as_text, *schema.categories)
+        return replace(
+            self, label=schema.label, as_text=as_text, missing=schema.missing, trained=schema
+        )
 
 
 @dataclass(frozen=True)
@@ -46,9 +62,21 @@ class Table:
     """Whether `sparse`'s columns are LIBSVM's feature numbers, which mostly start at 1."""
     nominal: frozenset[str] = frozenset()
     """Columns that the format declares to be categories."""
+    dates: frozenset[str] = frozenset()
+    """Columns that the format declares to be dates."""
+    other_targets: frozenset[str] = frozenset()
+    """Columns that the source offers as labels, and that would give the answer away as features."""
     decimal: str | None = None
+    """The decimal mark, if the user said it or the file proves it."""
+    usual_decimal: str = "."
+    """The mark that files of this kind mostly have."""
+    header_is_in_doubt: bool = False
+    """Whether the first line was taken for a row only because it looks like one."""
+    weights: Array | None = None
     test: "Table | None" = None
     """The file's own test rows."""
+    notes: tuple[str, ...] = ()
+    """What the reader chose or skipped."""
 
     @staticmethod
     def of(X: Matrix, y: Array | None = None, names: Any = None, label: str = "label") -> "Table":
@@ -78,16 +106,19 @@ class Table:
         return name
 
 
-def fold(text: object) -> str:
-    """Text as it is compared: without padding, letter case, Unicode variants or a full stop."""
-    return " ".join(normalize("NFKC", str(text)).split()).casefold().removesuffix(".")
+def label_names(names: Iterable[str]) -> list[str]:
+    """Those that are named like a label. Beside an `x`, a `y` is more likely a coordinate."""
+    texts = {name: normalize_text(name) for name in names}
+    known = LABEL_NAMES - {"y"} if "x" in texts.values() else LABEL_NAMES
+    return [name for name, text in texts.items() if text in known]
 
 
 def find_column(wanted: object, names: list[str]) -> str | None:
     if isinstance(wanted, str):
         if wanted in names:
             return wanted
-        if match := next((name for name in names if fold(name) == fold(wanted)), None):
+        text = normalize_text(wanted)
+        if match := next((name for name in names if normalize_text(name) == text), None):
             return match
     if str(wanted).removeprefix("-").isdecimal() and -len(names) <= int(str(wanted)) < len(names):
         return names[int(str(wanted))]

@@ -29,7 +29,7 @@ _DROPPED = 1e300  # the spread of a feature that svm-scale leaves out
 def save(model: Model, path: Path) -> list[Path]:
     if reason := _objection(model):
         raise InputError(f"LIBSVM's format cannot express {reason}; export to .npz instead")
-    first = model.schema.first_feature if model.schema else 1
+    first = 0 if model.schema and model.schema.first_feature == 0 else 1
     kernel, vectors, counts, coefficients = _by_class(model)
     classes = model.classes[::-1] if len(model.classes) == 2 else model.classes  # positive first
     is_whole = all(re.fullmatch(r"[+-]?(0|[1-9]\d{0,8})(\.0*)?", str(name)) for name in classes)
@@ -155,9 +155,8 @@ def _parse(path: Path) -> Model:
         classes, code = classes[::-1].copy(), codes.TWO_CLASSES
     groups, outputs = np.cumsum([0, *counts]), codes.own_outputs(code)[0]
     scorer = Expansion(kernel, vectors, groups, outputs, coefficients, intercept)
-    return Model(
-        classes, scorer, Decoder("vote", code), steps, None, Schema((), first_feature=first)
-    )
+    schema = Schema(first_feature=first, states_width=False)
+    return Model(classes, scorer, Decoder("vote", code), steps, None, schema)
 
 
 def _read_range(path: Path, first: int, width: int) -> Preprocessor | None:

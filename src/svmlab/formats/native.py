@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +12,19 @@ import numpy as np
 from svmlab.arrays import Array, is_sparse
 from svmlab.errors import InputError
 from svmlab.files import atomic_write
+from svmlab.formats.migration import upgrade
 from svmlab.formats.validation import check_model
 from svmlab.kernels import KERNELS
 from svmlab.model import Model
 from svmlab.model.preprocessing import Preprocessor
-from svmlab.model.schema import Schema
+from svmlab.model.schema import COLUMN_KINDS, Schema
 from svmlab.model.scorers import Expansion, Hyperplanes, Scorer
 from svmlab.multiclass.calibration import Calibration
 from svmlab.multiclass.decoder import Decoder
 from svmlab.version import __version__
 
 FORMAT = "svmlab-model"
-VERSION = 1
+VERSION = 2
 MODEL_FILE = "model.npz"
 """Its name within a logged model's folder."""
 _PARTS = ("scorer", "decoder", "preprocessor", "calibration")
@@ -32,7 +33,7 @@ _UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, EOFError, OSE
 
 def save(model: Model, path: Path | str) -> list[Path]:
     header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "written_by": __version__}
-    header["schema"] = model.schema and asdict(model.schema)
+    header["schema"] = model.schema and _schema_entry(model.schema)
     arrays = {"classes": np.array(model.classes.tolist())}  # text, not Python objects
     for part in _PARTS:
         fields = getattr(getattr(model, part), "__dataclass_fields__", None)
@@ -55,6 +56,11 @@ def save(model: Model, path: Path | str) -> list[Path]:
     return [Path(path)]
 
 
+def _schema_entry(schema: Schema) -> dict[str, Any]:
+    columns = [{"kind": column.kind, **vars(column)} for column in schema.columns]
+    return asdict(replace(schema, columns=())) | {"columns": columns}
+
+
 def _kernel_entry(kernel: Any) -> dict[str, Any]:
     if KERNELS.get(kernel.name) is not type(kernel):
         raise InputError("a kernel function cannot be saved; make it a Kernel subclass with a name")
@@ -72,7 +78,8 @@ def load(path: Path) -> Model:
                     f"{path} has model format {header['version']}, and this svmlab reads up to "
                     f"{VERSION}; upgrade svmlab"
                 )
-            model = _model(header, dict(archive))
+            upgrade(header, arrays := dict(archive))
+            model = _model(header, arrays)
         check_model(model)
     except InputError:
         raise
@@ -95,7 +102,7 @@ def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
         Decoder(**fields("decoder")),
         None if header["preprocessor"] is None else Preprocessor(**fields("preprocessor")),
         None if header["calibration"] is None else Calibration(**fields("calibration")),
-        header["schema"] and _schema(**header["schema"]),
+        header["schema"] and _schema(header["schema"]),
     )
 
 
@@ -114,6 +121,9 @@ def _scorer(fields: dict[str, Any], sparse_pieces: dict[str, Array]) -> Scorer:
     return Expansion(KERNELS[name](**parameters), **fields)
 
 
-def _schema(names: list[str], categories: dict[str, Any], layout: list[str], **rest: Any) -> Schema:
-    vocabularies = {name: tuple(words) for name, words in categories.items()}
-    return Schema(tuple(names), vocabularies, layout=tuple(layout), **rest)
+def _schema(entry: dict[str, Any]) -> Schema:
+    def frozen(fields: dict[str, Any]) -> dict[str, Any]:
+        return {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
+
+    columns = [COLUMN_KINDS[one.pop("kind")](**frozen(one)) for one in entry["columns"]]
+    return Schema(**frozen(entry | {"columns": columns}))

@@ -7,6 +7,7 @@ import numpy as np
 from svmlab.arrays import is_sparse
 from svmlab.limits import MOST_SPARSE_COLUMNS
 from svmlab.model import Model
+from svmlab.model.schema import Category
 from svmlab.model.scorers import Expansion
 from svmlab.multiclass.decoder import RULES
 
@@ -45,8 +46,14 @@ def check_model(model: Model) -> None:
         _indices(steps.one_hot, 0, 2**31, scorer.width - numeric, 2)
         _require((steps.spread > 0).all() and (steps.one_hot[:, 0] < model.width).all())
     if schema := model.schema:
-        _require(len(schema.names) in (0, model.width) and schema.first_feature in (0, 1))
-        _require(all(isinstance(name, str) for name in (*schema.names, *schema.layout)))
+        _require(len(schema.names) in (0, model.width) and schema.first_feature in (None, 0, 1))
+        _require(schema.decimal in (None, ".", ","))
+        texts = [*schema.names, *schema.layout, *(schema.missing or ())]
+        for column in schema.columns:
+            if isinstance(column, Category):
+                texts += column.values
+                _require(column.if_missing in (None, *column.values))
+        _require(all(isinstance(text, str) for text in texts))
 
 
 def _check_expansion(scorer: Expansion) -> None:

@@ -57,7 +57,7 @@ class Preprocessor:
     """Numeric columns come first, as (x - shift) / spread, then one 0/1 column per category."""
 
     fill: Array
-    """For each input column, its median or its commonest code."""
+    """For each input column, its median, or the code of a category: -1 sets no 0/1 feature."""
     numeric: Array
     shift: Array
     spread: Array
@@ -78,9 +78,8 @@ class Preprocessor:
                 known = X[~np.isnan(X[:, column]), column]
                 fill[column] = np.median(known) if known.size else 0
         for column in categorical:
-            codes, counts = np.unique(X[X[:, column] >= 0, column], return_counts=True)
-            fill[column] = codes[counts.argmax()] if codes.size else -1
-            one_hot += [(column, code) for code in codes]
+            fill[column] = -1
+            one_hot += [(column, code) for code in np.unique(X[X[:, column] >= 0, column])]
 
         values = _filled(X, fill)[:, numeric] if categorical else _filled(X, fill)
         shift, spread = np.zeros(0), np.zeros(0)

@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
 
 from svmlab.arrays import Array, is_sparse
 from svmlab.data.dataset import Dataset
-from svmlab.data.splits import Fold, Given, Group, Split, Stratified, stratified_folds
+from svmlab.data.splits import Given, Group, Split, Stratified, Tail
 from svmlab.errors import InputError
+from svmlab.folds import Fold, folds_from, k_fold
 from svmlab.model.preprocessing import MinMax, Standardize
 from svmlab.pipeline import evaluate
 from svmlab.pipeline.loader import Load
 from svmlab.pipeline.outcome import Outcome, timed
-from svmlab.pipeline.settings import Settings, Tuning
+from svmlab.pipeline.settings import Settings
 from svmlab.team import Team
 from svmlab.training import Examples, Fit, fit
 from svmlab.tuning import Search, at_point, make_grid, search
@@ -63,19 +66,36 @@ def learn(settings: Settings, load: Load, team: Team) -> Outcome:
 
 
 def _split_for(settings: Settings, data: Dataset) -> tuple[str, Split]:
-    """Test rows of the data's own, or a group column, imply the split that respects them."""
+    """Test rows of the data's own, rows in order of time, or groups imply the split for them."""
     name, split, job = settings.job.choices["split"], settings.split, settings.job
     is_default = type(split) is Stratified and "split" not in job.overrides
+    is_in_time_order = isinstance(settings.tuning and settings.tuning.cv, TimeSeriesSplit)
     if data.own_test and is_default:
+        if "split.test_size" in job.overrides:
+            raise InputError(
+                f"{data.name} has its own test rows, so split.test_size does not apply; remove it"
+            )
         return "given", Given()
     if job.config["data"].get("test_path") and not isinstance(split, Given):
         raise InputError(
             f"data.test_path is the test set, so split={name} does not apply; remove one"
         )
-    if data.groups is not None and is_default:
-        return "group", Group(job.config["split"]["test_size"])
-    if data.groups is not None and name in ("stratified", "random", "head"):
-        raise InputError(f"split={name} would put a group on both sides; use split=group or kfold")
+    if is_in_time_order and is_default:
+        name, split = "tail", Tail(job.config["split"]["test_size"])
+    elif data.grouping.columns and is_default:
+        name, split = "group", Group(job.config["split"]["test_size"])
+    if is_in_time_order and split.shuffles:
+        raise InputError(f"split={name} would train on rows later than it tests; use split=tail")
+    if settings.source.group_column is not None and name in (
+        "stratified",
+        "random",
+        "head",
+        "tail",
+    ):
+        raise InputError(
+            f"split={name} would put a group on both sides; use split=group or kfold, "
+            "or leave data.group out"
+        )
     return name, split
 
 
@@ -95,7 +115,7 @@ def _fit_rows(
     if tuning := settings.tuning:
         with timed(metrics, "search"), _cluster(tuning.scheduler):
             axes = make_grid(recipe, examples, tuning.axes)
-            folds, most = _inner_folds(tuning, examples, recipe.seed), team.part(0.95)
+            folds, most = _inner_folds(settings, tuning.cv, examples), team.part(0.95)
             found = search(recipe, examples, axes, folds, most, tuning.scorer, tuning.halving)
         recipe, team = at_point(recipe, found.best), team.part(0.05)
     with timed(metrics, "fit"):
@@ -103,13 +123,15 @@ def _fit_rows(
     return replace(result, model=replace(result.model, schema=data.schema)), found
 
 
-def _inner_folds(tuning: Tuning, data: Examples, seed: int) -> list[Fold]:
-    if isinstance(tuning.cv, int):
-        return stratified_folds(data.labels, tuning.cv, seed, data.groups)
+def _inner_folds(settings: Settings, cv: Any, data: Examples) -> list[Fold]:
+    if isinstance(cv, int):
+        return k_fold(data.labels, data.groups, cv, settings.recipe.seed)
+    is_given = settings.source.group_column is not None
     try:
-        return [Fold(*pair) for pair in tuning.cv.split(data.X, data.labels, data.groups)]
+        return folds_from(cv, data.X, data.labels, data.groups, strict=is_given)
     except ValueError as error:
-        raise InputError(f"tune.cv cannot split these rows ({error}); choose another") from error
+        remedy = "" if isinstance(error, InputError) else "; choose another"
+        raise InputError(f"tune.cv cannot split these rows: {error}{remedy}") from error
 
 
 @contextmanager

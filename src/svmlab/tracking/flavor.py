@@ -7,12 +7,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model as MlflowModel
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
-from mlflow.types.schema import AnyType
 
 from svmlab.formats import native
 from svmlab.model import Model
@@ -20,7 +20,6 @@ from svmlab.predictor import Predictor
 from svmlab.version import __version__
 
 _NEEDED = ("mlflow", "numpy", "scipy", "numba", "pandas", "threadpoolctl", "joblib")
-_MOST_NAMED_COLUMNS = 5000
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
@@ -28,7 +27,10 @@ def describe_model(
     folder: Path, model: Model, fractional: Collection[str] = (), **identity: Any
 ) -> None:
     """Write what makes a folder that holds `native.MODEL_FILE` an MLflow model."""
-    description = MlflowModel(signature=_signature(model, fractional), **identity)
+    columns = list(model.schema.names) if model.schema and model.schema.named else []
+    description = MlflowModel(
+        signature=_signature(model), metadata={"columns": columns}, **identity
+    )
     description.add_flavor("svmlab", data=native.MODEL_FILE, svmlab_version=__version__)
     description.add_flavor(
         "python_function",
@@ -51,19 +53,13 @@ def _environment() -> dict[str, str]:
     return {"python_env.yaml": yaml.safe_dump(python), "requirements.txt": note + pins}
 
 
-def _signature(model: Model, fractional: Collection[str]) -> ModelSignature:
-    """MLflow refuses whole numbers for a double, so only fractional columns are declared so."""
-    schema = model.schema
-    if schema and schema.named and 0 < len(schema.names) <= _MOST_NAMED_COLUMNS:
-        specs: list[Any] = [
-            ColSpec("double" if n in fractional else AnyType(), n) for n in schema.names
-        ]
-        inputs = Schema(specs)
-    else:
-        inputs = None
+def _signature(model: Model) -> ModelSignature:
+    """It declares no inputs, since MLflow would refuse rows that svmlab reads: `50` for a
+    double, `?` for a missing number, or `Area` for `area`.
+    """
     output = ColSpec(_LABEL_TYPES.get(model.classes.dtype.kind, "string"), "prediction")
     options = ParamSchema([ParamSpec("probabilities", "boolean", False)])
-    return ModelSignature(inputs, Schema([output]), options)
+    return ModelSignature(None, Schema([output]), options)
 
 
 class _Pyfunc:
@@ -74,12 +70,12 @@ class _Pyfunc:
         return self.predictor
 
     def predict(self, rows: Any, params: dict[str, Any] | None = None) -> Any:
+        probabilities = bool((params or {}).get("probabilities"))
         try:
-            if not (params or {}).get("probabilities"):
-                return self.predictor.predict(rows)
-            return self.predictor.probability_table(self.predictor.predict_proba(rows))
+            answers = self.predictor.answers(self.predictor.matrix(rows), probabilities)
         except ValueError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
+        return pd.DataFrame(answers) if probabilities else answers["prediction"]
 
 
 def _load_pyfunc(path: str) -> _Pyfunc:

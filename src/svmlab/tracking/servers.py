@@ -1,16 +1,13 @@
-"""MLflow's UI and scoring server, on loopback only."""
+"""MLflow's UI and the scoring server, on loopback only."""
 
 import os
 import socket
 import sys
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from svmlab.errors import InputError, redact
-from svmlab.formats import native
 from svmlab.model import Model
+from svmlab.predictor import Predictor
 from svmlab.tracking import UI_PORT
-from svmlab.tracking.flavor import describe_model
 from svmlab.tracking.store import Store
 
 HOST = "127.0.0.1"
@@ -46,15 +43,12 @@ def open_ui(uri: str | None, port: int) -> None:
 
 
 def serve(model: Model, port: int) -> None:
-    """Serve a fresh description of the model, so that nothing stored with it is ever run."""
     import uvicorn
-    from mlflow.pyfunc import load_model, scoring_server
+
+    from svmlab.tracking.scoring import scoring_app
 
     _require_free(port)
-    with TemporaryDirectory() as folder:
-        native.save(model, Path(folder, native.MODEL_FILE))
-        describe_model(Path(folder), model)
-        app = scoring_server.init(load_model(folder, suppress_warnings=True))
+    app = scoring_app(Predictor(model))
     print(f"POST rows to http://{HOST}:{port}/invocations. Ctrl-C stops it.", flush=True)
     uvicorn.run(app, host=HOST, port=port, log_level="warning")
 

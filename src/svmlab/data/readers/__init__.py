@@ -4,21 +4,21 @@ import csv
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
-from svmlab.data.readers.array_files import read_mat, read_npy, read_npz
+import pandas as pd
+
+from svmlab.data.cells import proven_mark
+from svmlab.data.readers.arff import looks_like_arff, read_arff
+from svmlab.data.readers.array_files import read_mat, read_npy, read_npz, read_parquet
 from svmlab.data.readers.delimited import read_delimited
-from svmlab.data.readers.labelled_text import (
-    looks_like_arff,
-    looks_like_libsvm,
-    read_arff,
-    read_libsvm,
-)
-from svmlab.data.readers.spreadsheets import read_parquet, read_sheet
-from svmlab.data.readers.streams import format_suffix, open_text
-from svmlab.data.table import ReadOptions, Table
+from svmlab.data.readers.libsvm import looks_like_libsvm, read_libsvm
+from svmlab.data.readers.spreadsheets import read_sheet
+from svmlab.data.readers.streams import first_lines, format_suffix
+from svmlab.data.table import ReadOptions, Table, find_column
 from svmlab.errors import InputError, missing_file
 from svmlab.limits import check_shape
 
@@ -31,7 +31,12 @@ _READERS = {
     ".npy": read_npy,
     ".npz": read_npz,
 }
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**18
+_OPTIONS = {
+    "separator": [read_delimited],
+    "header": [read_delimited, read_sheet],
+    "sheet": [read_sheet, read_mat, read_npz],
+}
+"""The options that only some formats have."""
 _DAMAGED = (ValueError, EOFError, OverflowError, csv.Error, zipfile.BadZipFile, zlib.error)
 
 
@@ -58,7 +63,14 @@ def read_chunks(path: Path, options: ReadOptions) -> Iterator[Table]:
             f"the encoding {options.encoding} is not known; use one such as cp1252 or utf-16"
         ) from error
     try:
-        yield from _READERS.get(format_suffix(path), _read_text)(path, options)
+        reader = _READERS.get(format_suffix(path)) or _reader_by_content(path, options)
+        for key, readers in _OPTIONS.items():
+            if getattr(options, key) is not None and reader not in readers:
+                raise InputError(f"data.{key} does not apply to this format; leave it out")
+        decimal = options.decimal
+        for table in reader(path, options):
+            decimal = decimal or table.decimal or _proven_mark(table.frame, options)
+            yield replace(table, decimal=decimal)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except UnicodeError as error:
@@ -70,15 +82,18 @@ def read_chunks(path: Path, options: ReadOptions) -> Iterator[Table]:
         raise InputError(f"{path} cannot be read ({error}); check or export it again") from error
 
 
-def _read_text(path: Path, options: ReadOptions) -> Iterator[Table]:
-    with open_text(path, options.encoding) as stream:
-        sample = stream.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_LINES]
-        if len(sample) < 5:
-            sample += [line for _ in range(5) if (line := stream.readline())]
-    if not sample:
+def _reader_by_content(path: Path, options: ReadOptions) -> Callable[..., Iterator[Table]]:
+    if not (sample := first_lines(path, options.encoding)):
         raise InputError("it is empty; give a file with one row for each example")
     if looks_like_arff(sample):
-        return read_arff(path, options)
-    if looks_like_libsvm(sample):
-        return read_libsvm(path, options)
-    return read_delimited(path, sample, options)
+        return read_arff
+    return read_libsvm if looks_like_libsvm(sample) else read_delimited
+
+
+def _proven_mark(frame: pd.DataFrame, options: ReadOptions) -> str | None:
+    """By the numbers that are still text. Those among categories prove nothing."""
+    names = frame.columns.tolist()
+    categories = [find_column(name, names) for name in options.as_text]
+    texts = frame.iloc[:: 1 + len(frame) // 200].select_dtypes(exclude="number")
+    cells = texts.drop(columns=categories, errors="ignore").to_numpy(object).ravel()[:20_000]
+    return proven_mark(cell for cell in cells if isinstance(cell, str))

@@ -12,29 +12,37 @@ from typing import Any
 
 import pandas as pd
 
-from svmlab.data.cells import MISSING, decimal_mark
-from svmlab.data.readers.layout import Layout, find_layout
-from svmlab.data.readers.streams import is_compressed, open_text
-from svmlab.data.table import LABEL_NAMES, ReadOptions, Table, find_column, fold
+from svmlab.data.cells import MISSING_NUMBERS, is_number, proven_mark
+from svmlab.data.readers.layout import Layout, find_layout, holds_names
+from svmlab.data.readers.streams import check_length, first_lines, is_compressed, open_text
+from svmlab.data.table import ReadOptions, Table, find_column, label_names
 from svmlab.errors import InputError
-from svmlab.limits import MOST_CELLS, MOST_ROWS, check_shape
+from svmlab.limits import check_shape
+from svmlab.model.schema import Schema
 
 _SEPARATORS = ["\t", ";", "|", ","]  # the comma is last, since it may be a decimal mark
-_NOT_WORDS = {"true", "false", "inf", *map(fold, MISSING)}
 _SAMPLE_CELLS, _CHUNK_CELLS = 5000, 2**22
 
 
-def read_delimited(path: Path, sample: list[str], options: ReadOptions) -> Iterator[Table]:
-    separator = options.separator or _separator(sample)
+def read_delimited(path: Path, options: ReadOptions) -> Iterator[Table]:
+    sample = first_lines(path, options.encoding)
+    separator = options.separator or _separator(sample, options.trained)
+    check_shape(0, 1 + min(line.count(separator) for line in sample[-3:]) * (separator != " "))
     reader = _cells(sample, separator)
     grid, last_lines = zip(*((row, reader.line_num) for row in reader), strict=True)
-    layout = find_layout(list(grid), options)
-    body, width = grid[layout.first_row :], len(layout.names)
-    cells = list(islice((cell for row in body for cell in row), _SAMPLE_CELLS))
-    decimal = options.decimal or decimal_mark(cells) or ("," if separator == ";" else None)
-    skipped = last_lines[layout.first_row - 1] if layout.first_row else 0
-    if not options.chunk_rows:  # at least half as many rows as the first ones suggest
-        check_shape(path.stat().st_size * len(sample) // (2 * sum(map(len, sample))), width)
+    # Between commas, one cell too many is more likely a decimal comma than R's row name.
+    may_name_rows = separator != "," or (len(sample) > 2 and sample[1].startswith('"'))
+    layout = find_layout(list(grid), options, last_lines, may_name_rows)
+    width, skipped = len(layout.names), last_lines[layout.first_row - 1] if layout.first_row else 0
+    check_length(path, options.encoding, options.most_lines(width) + skipped)
+
+    body = [row for row in grid[layout.first_row :] if len(row) == width]
+    columns = dict(zip(layout.names, zip(*body, strict=True), strict=False))
+    texts = _text_columns(layout, columns, options)
+    numeric = [n for n, cells in columns.items() if n not in texts and any(map(is_number, cells))]
+    cells = (cell for row in zip(*(columns[name] for name in numeric), strict=True) for cell in row)
+    decimal = options.decimal or proven_mark(islice(cells, _SAMPLE_CELLS))
+    usual_decimal = "," if separator == ";" else "."
 
     frames = _frames(
         path,
@@ -43,8 +51,11 @@ def read_delimited(path: Path, sample: list[str], options: ReadOptions) -> Itera
         sep=r"\s+" if separator == " " else separator,
         skipinitialspace=any(f"{separator} " in line for line in sample),
         names=layout.names,
-        dtype=dict.fromkeys(_text_columns(layout, body, options), str),
-        decimal=decimal if decimal and decimal != separator else ".",
+        dtype=dict.fromkeys(texts, str),
+        # A number with any other mark stays text, and the column's encoder decides what it is.
+        decimal=decimal or options.trained.decimal or usual_decimal,
+        na_values=dict.fromkeys(layout.names, ("",))
+        | dict.fromkeys(numeric, ("", *MISSING_NUMBERS)),
     )
     check_widths = cache(partial(_check_widths, path, separator, skipped, width, options))
     try:
@@ -52,7 +63,7 @@ def read_delimited(path: Path, sample: list[str], options: ReadOptions) -> Itera
             if frame.iloc[:, -1].hasnans:  # pandas pads a short row, which would shift its cells
                 check_widths()
                 frame = frame.dropna(how="all")
-            yield Table(frame, layout.named, decimal=decimal)
+            yield layout.table(frame, decimal=decimal, usual_decimal=usual_decimal)
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         check_widths()
         raise InputError(f"a quote is not closed ({error}); correct that line") from error
@@ -61,9 +72,7 @@ def read_delimited(path: Path, sample: list[str], options: ReadOptions) -> Itera
 def _frames(
     path: Path, skipped: int, options: ReadOptions, **dialect: Any
 ) -> Iterator[pd.DataFrame]:
-    dialect |= {"header": None, "index_col": False}
-    dialect |= {"na_values": MISSING, "keep_default_na": False}
-    width = len(dialect["names"])
+    dialect |= {"header": None, "index_col": False, "keep_default_na": False}
     is_plain = options.encoding == ReadOptions.encoding and not is_compressed(path)
     if is_plain and skipped <= 1 and not options.chunk_rows:
         # Given the path, pandas reads on several threads.
@@ -73,10 +82,10 @@ def _frames(
         for _ in range(skipped):
             stream.readline()
         if options.chunk_rows:
-            size = min(options.chunk_rows, 1 + _CHUNK_CELLS // width)
+            size = min(options.chunk_rows, 1 + _CHUNK_CELLS // len(dialect["names"]))
             yield from pd.read_csv(stream, chunksize=size, **dialect)
         else:
-            yield pd.read_csv(stream, nrows=min(MOST_ROWS, MOST_CELLS // width) + 1, **dialect)
+            yield pd.read_csv(stream, **dialect)
 
 
 def _next_frame(frames: Iterator[pd.DataFrame]) -> pd.DataFrame | None:
@@ -86,8 +95,13 @@ def _next_frame(frames: Iterator[pd.DataFrame]) -> pd.DataFrame | None:
         return next(frames, None)
 
 
-def _separator(lines: list[str]) -> str:
-    """Sniffed from the last lines, which hold no title. A space stands for any run of them."""
+def _separator(lines: list[str], trained: Schema) -> str:
+    """The one between the names that training saw, or else the one that is sniffed from the last
+    lines, which hold no title. A space stands for any run of them.
+    """
+    for separator in _SEPARATORS if trained.names else ():
+        if holds_names(lines[0].replace('"', "").split(separator), trained):
+            return separator
     sniffer = csv.Sniffer()
     sniffer.preferred = _SEPARATORS
     unquoted = re.sub(r'"[^"]*"', "x", "".join(lines)).replace("'", "").replace('"', "")
@@ -104,20 +118,19 @@ def _cells(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _text_columns(layout: Layout, body: Any, options: ReadOptions) -> list[str]:
-    """The columns that may turn out to be labels or ids, whose spelling must survive."""
+def _text_columns(
+    layout: Layout, columns: dict[str, tuple[str, ...]], options: ReadOptions
+) -> list[str]:
+    """The columns that may be labels, categories or ids, whose spelling must survive."""
     names = layout.names
-    texts = [name for name in names if fold(name) in LABEL_NAMES]
-    for at in (0, len(names) - 1):
-        if len({row[at] for row in body if at < len(row)}) <= max(2, len(body) / 2):
-            texts.append(names[at])
+    if options.trained.categories and not (layout.named and options.trained.named):
+        return names  # which of them hold categories is known only once they are aligned
+    texts = [*label_names(names)]
+    for name in {names[0], names[-1]} & columns.keys():
+        if len(set(columns[name])) <= max(2, len(columns[name]) / 2):
+            texts.append(name)
     asked = (find_column(name, names) for name in (options.label, *options.as_text) if name)
-
-    def is_words(name: str) -> bool:  # pandas keeps those as they are, and is quicker if not told
-        cells = [row[at] for row in body if (at := names.index(name)) < len(row)]
-        return all(cell[:1].isalpha() and fold(cell) not in _NOT_WORDS for cell in cells)
-
-    return [name for name in (*texts, *filter(None, asked)) if not is_words(name)]
+    return [*texts, *filter(None, asked)]
 
 
 def _check_widths(

@@ -1,4 +1,4 @@
-"""Opening a file that may be compressed."""
+"""Opening a text file that may be compressed, and may unpack to any size."""
 
 import bz2
 import gzip
@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from svmlab.errors import InputError
+from svmlab.limits import LONGEST_LINE
+
+_BLOCK = 2**20
 
 
 def _only_member(path: Path, _mode: str) -> IO[bytes]:
@@ -33,6 +36,41 @@ def is_compressed(path: Path) -> bool:
 
 def open_text(path: Path, encoding: str) -> IO[str]:
     return io.TextIOWrapper(_OPENERS.get(path.suffix.lower(), open)(path, "rb"), encoding)
+
+
+def check_length(path: Path, encoding: str, most_lines: float) -> None:
+    """Refuse too many lines or too long a line, in one pass that keeps none of them."""
+    if not is_compressed(path) and path.stat().st_size <= min(LONGEST_LINE, most_lines):
+        return
+    lines = length = 0
+    with open_text(path, encoding) as stream:
+        while block := stream.read(_BLOCK):
+            ends = block.count("\n")
+            lines += ends
+            _check_line(length + (block.index("\n") if ends else len(block)))
+            length = len(block) - 1 - block.rindex("\n") if ends else length + len(block)
+            if lines > most_lines:
+                raise InputError(f"it is past the limit of {most_lines:,} rows; use fewer")
+
+
+def first_lines(path: Path, encoding: str) -> list[str]:
+    """Enough lines to tell a file's format and layout by."""
+    lines, size = list[str](), 0
+    with open_text(path, encoding) as stream:
+        while len(lines) < (200 if size < _BLOCK / 4 else 6):
+            if not (line := stream.readline(LONGEST_LINE + 2)):
+                break
+            _check_line(len(line) - 1)
+            lines.append(line)
+            size += len(line)
+    return lines
+
+
+def _check_line(length: int) -> None:
+    if length > LONGEST_LINE:
+        raise InputError(
+            f"a line is past the limit of {LONGEST_LINE:,} characters; give each row its own line"
+        )
 
 
 def format_suffix(path: Path) -> str:
