@@ -10,6 +10,17 @@ from pathlib import Path
 import numpy as np
 
 _WHOLE, _REAL = (int, Integral), (float, int, Real)  # the plain types are much quicker to test
+_SECRET_NAMES = "pass|pwd|secret|token|key|sig|credential|auth|odbc_connect"
+_CREDENTIALS = (
+    # A user's name alone, which may be a token.
+    re.compile(r"://([^/\s]+)@"),
+    # A name and a password. That may hold / ? # and @, so it runs to the word's last @.
+    re.compile(r"://([^/\s:\[]*:\S*)@"),
+    # A password with spaces, which is known by not being a port.
+    re.compile(r"://([^/\s:\[]*:(?!\d+\b)[^\n@]*+(?:@\S*)?)@"),
+    # A query's secret, less the punctuation of the sentence around it.
+    re.compile(rf"(?i)[?&;#](?=[\w.-]*(?:{_SECRET_NAMES}))[\w.-]+=([^&\s]*[^&\s'\")\],;])"),
+)
 
 
 class InputError(ValueError):
@@ -79,9 +90,14 @@ def missing_file(path: Path) -> InputError:
 
 
 def redact(text: str) -> str:
-    """Text without any credential that is part of a URI in it."""
-    text = re.sub(r"(?<=://)[^/\s]*@", "***@", text)
-    return re.sub(r"(?i)([?&;](?:password|pwd|token|secret)=)[^&;\s'\"]*", r"\1***", text)
+    """Text without any credential that is part of a URI in it. Cut a text only after this."""
+    spans = sorted(found.span(1) for pattern in _CREDENTIALS for found in pattern.finditer(text))
+    shown, at = [], 0
+    for start, end in spans:  # they overlap if a token holds an @, or a password holds ?token=
+        if start > at:
+            shown += [text[at:start], "***"]
+        at = max(at, end)
+    return "".join([*shown, text[at:]])
 
 
 def describe(error: BaseException) -> str:
@@ -94,4 +110,5 @@ def describe(error: BaseException) -> str:
         text = f"{error.strerror}: {error.filename or 'writing failed'}; {remedy}"
     elif not isinstance(error, InputError):
         text = f"{type(error).__name__}: {text}"
-    return redact(text)[:1000]
+    notes = " ".join(getattr(error, "__notes__", ())).split()
+    return redact(" ".join([text, *notes]))[:1000]
