@@ -1,13 +1,17 @@
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from svmlab import plots
 from svmlab.data.source import Source
 from svmlab.pipeline import train
 from svmlab.pipeline.config import Composer
 from svmlab.pipeline.overrides import parse_axes
+from svmlab.tracking.latest import find_latest
 from tests.support import SAMPLE, artifacts_of, refusal, runs_of
 
 QUICK = "evaluation.plots=[]"
@@ -67,6 +71,7 @@ def test_a_failed_job_is_recorded_and_only_it_runs_again(svmlab, store):
     result = svmlab(command)
     assert (result.status, family(store)[0].info.status, len(runs_of(store))) == (0, "FINISHED", 4)
     assert "1 of them finished earlier" in result.out
+    assert "svmlab.error" not in family(store)[0].data.tags
 
 
 def test_a_missed_bound_is_missed_again_on_a_second_try(svmlab):
@@ -79,6 +84,8 @@ def test_a_run_on_data_that_has_changed_is_not_reused(svmlab, store):
     svmlab(f"train -m data.path=b.csv,a.csv {QUICK}")
     pd.read_csv(SAMPLE).head(100).to_csv("a.csv", index=False)
     assert "finished earlier" not in svmlab(f"train -m data.path=b.csv,a.csv {QUICK}").out
+    assert len(pd.read_csv(artifacts_of(store, family(store)[0])["leaderboard.csv"])) == 1
+    assert find_latest(store).run.data.params["data_rows"] == "100"
 
 
 def test_every_preset_has_valid_axes_and_one_runs(svmlab, store):
@@ -129,3 +136,103 @@ def test_two_runs_on_the_same_rows_get_mcnemars_test(svmlab):
     out = svmlab(f"compare --runs {good.run_id} {poor.run_id[:8]}").out
     assert f": significant (McNemar, p = {binomtest(wins, wins + losses).pvalue:.3g})" in out
     assert "different rows" in refusal(svmlab(f"compare --runs {good.run_id} {other.run_id}"))
+
+
+def test_one_test_file_gets_mcnemars_test_whatever_was_trained_on(svmlab):
+    rows = pd.read_csv(SAMPLE)
+    rows.tail(60).to_csv("test.csv", index=False)
+    rows.head(180).to_csv("all.csv", index=False)
+    rows.head(90).query("colour != 'green'").to_csv("some.csv", index=False)
+    first, second = (
+        train(f"data.path={name}", "data.test_path=test.csv", QUICK)
+        for name in ("all.csv", "some.csv")
+    )
+    right = [run.test.true == run.test.predicted for run in (first, second)]
+    out = svmlab(f"compare --runs {first.run_id} {second.run_id}").out
+    assert f"60 test rows, {first.run_id[:8]} alone is right on {sum(right[0] > right[1])} " in out
+    rows.iloc[120:180].to_csv("test.csv", index=False)
+    third = train("data.path=all.csv", "data.test_path=test.csv", QUICK)
+    assert "different rows" in refusal(svmlab(f"compare --runs {first.run_id} {third.run_id}"))
+    by_name = svmlab("compare", "--runs", "all.csv rbf ovo", second.run_id)
+    assert f"{third.run_id[:8]}, {first.run_id[:8]}" in refusal(by_name)
+
+
+def board(svmlab):
+    assert svmlab("compare --csv board.csv").status == 0
+    return pd.read_csv("board.csv")
+
+
+def test_each_data_set_is_ranked_apart_by_a_metric_that_all_its_runs_have(svmlab):
+    for words in ("iris split=kfold", "iris C=0.001 split=kfold", "wine C=0.001 split=kfold"):
+        train(*f"data={words} {QUICK}".split())
+    train("data=wine", QUICK)
+    train("data=wine", "split=none", QUICK)
+    assert board(svmlab)[["data", "C", "rank", "ranked_by"]].to_numpy(
+        object, na_value=""
+    ).tolist() == [
+        ["iris", 1, 1, "validation_score"],
+        ["iris", 0.001, 2, "validation_score"],
+        ["wine", 1, 1, "test_accuracy"],
+        ["wine", 0.001, 2, "test_accuracy"],
+        ["wine", 1, "", ""],
+    ]
+
+
+def test_an_edited_file_is_other_data_but_a_generators_seeds_are_not(svmlab):
+    for seed in (0, 1):
+        pd.read_csv(SAMPLE).assign(weight_g=np.arange(240) / (7 + seed)).to_csv(
+            "a.csv", index=False
+        )
+        train("data.path=a.csv", f"seed={seed}", QUICK)
+        train("data=clusters", f"seed={seed}", QUICK)
+    table = board(svmlab)
+    assert table[["runs", "rank"]].to_numpy().tolist() == [[1, 1], [1, 1], [2, 1]]
+    assert table["data"].nunique() == 3
+
+
+def test_a_sweep_over_a_files_columns_has_a_winner(svmlab, store):
+    svmlab(f"train -m data=iris data.features=[2,3],[1] {QUICK}")
+    assert find_latest(store).run.data.params["data_features"] == "2"
+
+
+def test_a_sweep_over_seeds_has_a_mean_and_no_best(svmlab, store):
+    out = svmlab(f"train -m data=wine C=0.1 seed=0,1,2 {QUICK}").out
+    parent, children = family(store)
+    mean = np.mean([child.data.metrics["test_accuracy"] for child in children.values()])
+    assert f"The mean test_accuracy over 3 seeds is {mean:.4f}." in out
+    assert "best" not in f"{out} {parent.data.tags} {parent.data.metrics}".lower()
+    assert find_latest(store).run.info.run_name == "seed=2"
+
+
+def test_a_tie_is_called_one_and_the_chart_tag_and_latest_agree(svmlab, store, monkeypatch):
+    figures, save = [], plots.save
+    monkeypatch.setattr(plots, "save", lambda *given: figures.append(given[0]) or save(*given))
+    out = svmlab(f"train -m data=iris C=1,1.01,0.001 kernel.gamma=0.1,900 {QUICK}").out
+    tags, (axes, _) = family(store)[0].data.tags, figures[0].axes
+    assert "A tie between C=1.01 kernel.gamma=0.1, C=1.0 kernel.gamma=0.1" in out
+    assert "Best" not in out
+    assert all("tie" in text for text in (tags["svmlab.verdict"], axes.get_title()))
+    assert tags["svmlab.best_run"] == "C=1.01 kernel.gamma=0.1"
+    assert tags["svmlab.best_run_id"] == find_latest(store).run.info.run_id
+    assert axes.patches[0].get_center().tolist() == [0, 2]
+    assert board(svmlab)["rank"].tolist()[:3] == [1, 1, 3]
+
+
+def test_scores_of_different_kinds_are_not_ranked(svmlab, store):
+    words = "tune.scoring=accuracy,neg_log_loss probability=true tune.C=[1] tune.cv=2"
+    out = svmlab(f"tune -m data=iris kernel=linear {words} {QUICK}").out
+    assert "Not ranked: their validation scores are of different kinds" in out
+    assert "svmlab.best_run" not in family(store)[0].data.tags
+    assert board(svmlab)["rank"].isna().all()
+    assert "Ranked by test_accuracy" in svmlab("compare --metric test_accuracy").out
+
+
+def test_jobs_may_name_their_own_experiments_but_not_their_own_stores(svmlab, store):
+    Path("own/experiment").mkdir(parents=True)
+    for name, setting in {"a": "experiment: a", "b": "experiment: b", "c": "uri: c"}.items():
+        preset = f"# @package _global_\ntracking:\n  {setting}\n"
+        Path(f"own/experiment/{name}.yaml").write_text(preset)
+    command = f"train -m --config-dir own data=iris {QUICK}"
+    svmlab(f"{command} experiment=a,b")
+    assert len(family(store)[1]) == 2
+    assert "one store" in refusal(svmlab(f"{command} experiment=a,c"))

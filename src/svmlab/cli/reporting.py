@@ -1,7 +1,6 @@
 """What `svmlab train` and `svmlab tune` print when they end, and their exit status."""
 
 import os
-import shlex
 import sys
 from typing import TYPE_CHECKING
 
@@ -25,23 +24,24 @@ def report_run(outcome: "Outcome", tracking_uri: str | None) -> int:
 def report_sweep(plan: "Plan", report: "SweepReport") -> int:
     if board := report.leaderboard:
         print(board.text())
-        for row in board.winners():
-            best = board.runs[row][0].info
-            print(f"Best: {best.run_name}; its model is runs:/{best.run_id}/model")
+    for line in report.verdict:
+        print(line)
     reused = f", {report.reused} of them finished earlier" if report.reused else ""
     command = _ui_command(plan.tracking.uri)
     print(
         f"{len(plan.jobs)} runs{reused}. Open {command and f'with {command}, then '}{report.link}"
     )
     for problem in report.problems:
-        print(f"svmlab: {problem}", file=sys.stderr)
+        print(f"svmlab: {redact(problem)}", file=sys.stderr)
     return int(bool(report.problems))
 
 
 def _ui_command(uri: str | None) -> str:
     """What starts the UI. Nothing does if the store is a server."""
-    if (uri or os.environ.get("MLFLOW_TRACKING_URI", "")).startswith(("http://", "https://")):
+    from svmlab.tracking.uris import is_server, resolve_uri, store_option
+
+    if is_server(resolve_uri(uri)):
         return ""
-    if uri:
-        return f"svmlab ui --tracking-uri {shlex.quote(redact(uri))}"
+    if option := store_option(uri):
+        return f"svmlab ui {option}"
     return "make ui" if "MAKELEVEL" in os.environ else "svmlab ui"

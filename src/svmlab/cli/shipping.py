@@ -4,17 +4,21 @@ from argparse import Namespace
 
 
 def export(options: Namespace) -> None:
-    from svmlab.loading import load
+    from svmlab.formats import write_model
+    from svmlab.loading import loaded, model_file
 
-    for path in load(options.model, options.tracking_uri).save(options.out):
-        print(f"wrote {path}")
+    with loaded(options.model, options.tracking_uri) as predictor:
+        for path in write_model(predictor.model, options.out, [model_file(options.model)]):
+            print(f"wrote {path}")
 
 
 def serve(options: Namespace) -> None:
-    from svmlab.loading import load
+    from svmlab.loading import loaded
     from svmlab.tracking import servers
 
-    servers.serve(load(options.model, options.tracking_uri).model, options.port)
+    with loaded(options.model, options.tracking_uri) as predictor:
+        servers._require_free(options.port)
+    servers.serve(predictor.model, options.port)
 
 
 def ui(options: Namespace) -> None:

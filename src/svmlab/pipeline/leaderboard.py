@@ -1,6 +1,8 @@
-"""Tracked runs side by side: what varies, which is best, and whether that is more than luck."""
+"""Rankings as a table, a chart and a verdict, and whether a difference is more than luck."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,101 +11,58 @@ import pandas as pd
 from tabulate import tabulate
 
 from svmlab import plots
-from svmlab.errors import InputError, check_choice
+from svmlab.errors import InputError, check_choice, listing
 from svmlab.plots import comparisons
+from svmlab.tracking import tags
+from svmlab.tracking.latest import deciding
+from svmlab.tracking.ranking import Candidate, Ranking, rank
 from svmlab.tracking.store import Store
 
-_DERIVED = ("seed", "gamma", "train_rows", "test_rows", "experiment")
 _SHOWN = ("validation_score", "test_accuracy", "test_macro_f1", "fit_seconds", "support_vectors")
-_LOWER_IS_BETTER = ("_seconds", "_loss", "_gap", "support_vectors", "iterations", "evaluations")
 
 
 @dataclass(frozen=True)
 class Leaderboard:
-    table: pd.DataFrame
-    """A row for each setting, best first. Runs that differ only in seed are averaged."""
-    varying: list[str]
-    metric: str
-    runs: list[list[Any]]
-    """The runs behind each row, newest first."""
+    rankings: list[Ranking]
 
     @staticmethod
     def of(runs: list[Any], metric: str | None = None) -> "Leaderboard":
-        runs = [
-            r for r in runs if r.info.status == "FINISHED" and "train_accuracy" in r.data.metrics
-        ]
-        if not runs:
+        if not (runs := [run for run in runs if tags.has_trained(run)]):
             raise InputError("there is no finished run to compare; run svmlab train first")
-        scores = pd.DataFrame([run.data.metrics for run in runs])
-        preferred = ("validation_score", "test_accuracy", "train_accuracy")
-        metric = metric or next(name for name in preferred if name in scores)
-        check_choice("--metric", metric, scores.columns)
-        params = pd.DataFrame([_settings_of(run) for run in runs])
-        varying = _varying(params)
-
-        rows, members = [], []
-        for _, group in params.fillna("").groupby(varying or np.zeros(len(runs)), sort=False):
-            own = scores.loc[group.drop_duplicates("seed").index]  # a repeated run counts once
-            row = {**group.iloc[0][varying], "runs": len(own)}
-            for name in dict.fromkeys([metric, *_SHOWN]):
-                if name in scores:
-                    row[name] = own[name].mean()
-                    if name in (metric, "test_accuracy"):
-                        over_folds = own.get(f"{name}_std", own[name] * np.nan).mean()
-                        row[f"{name}_std"] = own[name].std() if len(own) > 1 else over_folds
-            rows.append(row | {"run": runs[own.index[0]].info.run_id})
-            members.append([runs[at] for at in own.index])
-        table = pd.DataFrame(rows).iloc[::-1]  # among equals, the earlier run first
-        table = table.sort_values(
-            metric, ascending=metric.endswith(_LOWER_IS_BETTER), kind="stable"
-        )
-        if "data" in varying:  # scores on different data are not rivals
-            table = table.sort_values("data", kind="stable")
-        return Leaderboard(
-            table.reset_index(drop=True), varying, metric, [members[at] for at in table.index]
-        )
-
-    def winners(self) -> list[int]:
-        """The best row for each data set."""
-        return self.table.drop_duplicates("data").index.tolist() if "data" in self.varying else [0]
+        if metric:
+            check_choice("--metric", metric, sorted({m for run in runs for m in run.data.metrics}))
+        return Leaderboard(rank(runs, metric))
 
     @property
-    def basis(self) -> str:
-        if self.metric.startswith("test_"):
-            return (
-                f"Ranked by {self.metric}, a test score, so the winner's is optimistic; "
-                "svmlab tune and split=kfold give validation scores."
-            )
-        return f"Ranked by {self.metric}."
+    def varying(self) -> list[str]:
+        return list(self.rankings[0].candidates[0].settings)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each candidate, ranking by ranking. `rank` starts again in each."""
+        metrics = [ranking.metric for ranking in self.rankings]
+        shown = _measured([one for r in self.rankings for one in r.candidates], metrics)
+        return pd.concat([_table(ranking, shown) for ranking in self.rankings], ignore_index=True)
 
     def text(self, most: int = 30) -> str:
-        shown = self.table.head(most).assign(run=self.table["run"].str[:8])
-        for name in shown.columns[len(self.varying) + 1 : -1]:
-            if not name.endswith("_std"):
-                spreads = (
-                    shown.pop(f"{name}_std") if f"{name}_std" in shown else shown[name] * np.nan
-                )
-                shown[name] = [
-                    _cell(name, *pair) for pair in zip(shown[name], spreads, strict=True)
-                ]
-        if (shown["runs"] == 1).all():
-            del shown["runs"]
-        rest = f"\n... and {len(self.table) - most} more" if len(self.table) > most else ""
-        return (
-            tabulate(shown, "keys", showindex=False, disable_numparse=True)
-            + f"{rest}\n{self.basis}"
-        )
+        return "\n\n".join(_text(ranking, most) for ranking in self.rankings)
+
+    def verdict(self) -> list[str]:
+        """What each ranking shows, in a sentence."""
+        return [sentence for ranking in self.rankings for sentence in _verdict(ranking)]
 
     def save_chart(self, path: Path) -> Path:
-        """Curves for one numeric axis, a heat map for two axes, and else a ranking."""
-        table, metric, title = self.table.dropna(subset=self.metric), self.metric, "Runs compared"
-        numbers = table[self.varying].apply(pd.to_numeric, errors="coerce")
-        numeric = [key for key in self.varying if np.isfinite(numbers[key].astype(float)).all()]
-        table, spread = (
-            table.assign(**{key: numbers[key].astype(float) for key in numeric}),
-            f"{metric}_std",
-        )
-        others = [key for key in self.varying if key not in numeric]
+        """Curves for one numeric axis, a heat map for two axes and a winner, and else dots."""
+        metric, sole, varying = self._charted_metric(), deciding(self.rankings), self.varying
+        table = pd.concat([_table(r, [metric]) for r in self.rankings], ignore_index=True)
+        table, spread = table.dropna(subset=metric), f"{metric}_std"
+        title = "Runs compared"
+        if sole and len(sole.leaders) > 1:
+            title += f": {len(sole.leaders)} tie for best"
+        numbers = table[varying].apply(pd.to_numeric, errors="coerce")
+        numeric = [key for key in varying if np.isfinite(numbers[key].astype(float)).all()]
+        table = table.assign(**{key: numbers[key].astype(float) for key in numeric})
+        others = [key for key in varying if key not in numeric]
         if len(numeric) == 1 and len(groups := table.groupby(_names(table, others))) <= 8:
             ordered = {str(name): part.sort_values(numeric) for name, part in groups}
             series: Any = {
@@ -111,30 +70,116 @@ class Leaderboard:
                 for n, p in ordered.items()
             }
             figure = comparisons.curves(series, numeric[0], metric, title)
-        elif len(self.varying) == 2:
-            grid = table.pivot_table(metric, *self.varying)
-            axes = dict(
-                zip(self.varying, (grid.index.tolist(), grid.columns.tolist()), strict=True)
-            )
-            figure = comparisons.heat_map(grid.to_numpy(), axes, metric, title)
+        elif len(varying) == 2 and sole:
+            grid = table.pivot_table(metric, *varying)
+            axes = dict(zip(varying, (grid.index.tolist(), grid.columns.tolist()), strict=True))
+            winner = table.loc[sole.candidates.index(sole.leaders[0])]
+            row, column = (values.index(winner[key]) for key, values in axes.items())
+            figure = comparisons.heat_map(grid.to_numpy(), axes, metric, title, (row, column))
         else:
             top = table.head(40)
             scores = top[metric].to_numpy(), top[spread].to_numpy()
-            figure = comparisons.ranking(_names(top, self.varying).tolist(), *scores, metric, title)
+            figure = comparisons.ranking(_names(top, varying).tolist(), *scores, metric, title)
         return plots.save(figure, path)
+
+    def _charted_metric(self) -> str:
+        """A chart has one axis, so rankings by different measures are drawn by test accuracy."""
+        ranked = [ranking for ranking in self.rankings if not ranking.objection]
+        if len({(ranking.metric, ranking.scorers) for ranking in ranked}) == 1:
+            return ranked[0].metric
+        candidates = [one for ranking in self.rankings for one in ranking.candidates]
+        is_tested = any(np.isfinite(one.mean("test_accuracy")) for one in candidates)
+        return "test_accuracy" if is_tested else "train_accuracy"
+
+
+def _measured(candidates: list[Candidate], first: list[str]) -> list[str]:
+    """These metrics and then the usual ones, less those that no candidate has."""
+    names = dict.fromkeys([*first, *_SHOWN])
+    return [name for name in names if any(not np.isnan(one.mean(name)) for one in candidates)]
+
+
+def _table(ranking: Ranking, metrics: list[str]) -> pd.DataFrame:
+    scores = [one.mean(ranking.metric) for one in ranking.candidates]
+    rows = []
+    for one, score in zip(ranking.candidates, scores, strict=True):
+        row: dict[str, Any] = {**one.settings, "runs": len(one.runs)}
+        for name in metrics:
+            row[name] = one.mean(name)
+            if name in (metrics[0], "validation_score", "test_accuracy"):
+                over_folds = one.mean(f"{name}_std")
+                row[f"{name}_std"] = one.values(name).std(ddof=1) if one.runs[1:] else over_folds
+        row["missed"] = sum(not tags.is_good(run) for run in one.runs)
+        row["rank"] = "" if ranking.objection else scores.index(score) + 1
+        row["ranked_by"] = "" if ranking.objection else ranking.metric
+        rows.append(row | {"run": one.representative.info.run_id})
+    return pd.DataFrame(rows)
+
+
+def _text(ranking: Ranking, most: int) -> str:
+    metrics = _measured(ranking.candidates, [ranking.metric])
+    table = _table(ranking, metrics).head(most)
+    shown = table[[key for key in ranking.candidates[0].settings if (table[key] != "").any()]]
+    if (table["runs"] > 1).any():
+        shown["runs"] = table["runs"]
+    for name in metrics:
+        spreads = table.get(f"{name}_std", table[name] * np.nan)
+        shown[name] = [_cell(name, *pair) for pair in zip(table[name], spreads, strict=True)]
+    if table["missed"].any():
+        shown["bounds"] = np.where(table["missed"], "missed", "")
+    shown["run"] = table["run"].str[:8]
+    lines = [tabulate(shown, "keys", showindex=False, disable_numparse=True)]
+    if len(ranking.candidates) > most:
+        lines.append(f"... and {len(ranking.candidates) - most} more")
+    return "\n".join([*lines, *_basis(ranking)])
+
+
+def _basis(ranking: Ranking) -> Iterator[str]:
+    if any(len(one.runs) > 1 for one in ranking.candidates):
+        yield "A row of several runs is their mean over seeds."
+    if ranking.objection:
+        yield f"Not ranked: {ranking.objection}."
+    elif len(ranking.candidates) > 1 and ranking.metric.startswith("test_"):
+        yield (
+            f"Ranked by {ranking.metric}, a test score, so the top one is optimistic; "
+            "svmlab tune and split=kfold give validation scores."
+        )
+    elif len(ranking.candidates) > 1:
+        yield f"Ranked by {ranking.metric}."
+
+
+def _verdict(ranking: Ranking) -> Iterator[str]:
+    metric, first, leaders = ranking.metric, ranking.candidates[0], ranking.leaders
+    place = f" on {first.settings['data']}" if "data" in first.settings else ""
+    if leaders:
+        seeds = len(leaders[0].runs)
+        score = f"{'mean ' if seeds > 1 else ''}{metric} {leaders[0].mean(metric):.4f}"
+        score += f" over {seeds} seeds" if seeds > 1 else ""
+        score += "" if first in leaders else ", of those that met their bounds"
+        names = [_name({k: v for k, v in one.settings.items() if k != "data"}) for one in leaders]
+        if len(leaders) > 1:
+            yield f"A tie{place} between {listing(names)}, each with {score}."
+        else:
+            model = f"runs:/{leaders[0].representative.info.run_id}/model"
+            whose = "its newest seed's" if seeds > 1 else "its"
+            yield f"Best{place}: {names[0]}, with {score}; {whose} model is {model}"
+    elif not ranking.objection and len(ranking.candidates) == 1 < (seeds := len(first.runs)):
+        yield f"The mean {metric}{place} over {seeds} seeds is {first.mean(metric):.4f}."
 
 
 def significance(store: Store, first: Any, second: Any) -> str | None:
     """McNemar's exact test on two runs, or None if they were not tested on the same rows."""
     from scipy.stats import binomtest
 
-    rows = first.data.tags.get("svmlab.test_rows")
-    if not rows or rows != second.data.tags.get("svmlab.test_rows"):
+    rows, other_rows = (run.data.tags.get(tags.TEST_ROWS) for run in (first, second))
+    data, other_data = (run.data.params["data_fingerprint"] for run in (first, second))
+    if not (rows and other_rows and (rows == other_rows or data == other_data)):
         return None
-    right = []
-    for run in (first, second):
-        answers = store.table(run, "test_predictions.csv").set_index("row").sort_index()
-        right.append((answers["true"] == answers["predicted"]).to_numpy())
+    tables = [store.table(run, "test_predictions.csv") for run in (first, second)]
+    tables = [table.astype({"row": int}).set_index("row").sort_index() for table in tables]
+    # Releases tag the same rows differently, but in the same data their positions settle it.
+    if rows != other_rows and not tables[0].index.equals(tables[1].index):
+        return None
+    right = [(table["true"] == table["predicted"]).to_numpy() for table in tables]
     only_first, only_second = int(np.sum(right[0] > right[1])), int(np.sum(right[1] > right[0]))
     p = binomtest(only_first, only_first + only_second).pvalue if only_first + only_second else 1.0
     a, b = first.info.run_id[:8], second.info.run_id[:8]
@@ -145,34 +190,12 @@ def significance(store: Store, first: Any, second: Any) -> str | None:
     )
 
 
-def _settings_of(run: Any) -> dict[str, str]:
-    params = {key: value for key, value in run.data.params.items() if not key.startswith("data_")}
-    params["data"] = run.data.params.get("data_name", "")
-    params["backend"] = run.data.tags.get("svmlab.backend", params.get("backend"))
-    if run.data.tags.get("svmlab.kind") == "tune":  # these are results there, and vary by seed
-        params |= dict.fromkeys({"C", "kernel.gamma"} & set(params), "tuned")
-    return params
-
-
-def _varying(params: pd.DataFrame) -> list[str]:
-    """The keys with several values, less those that only follow from a group's option."""
-    keys = [key for key in params if key not in _DERIVED and params[key].nunique() > 1]
-    groups = [key for key in ("data", "backend", "kernel", "strategy") if key in keys]
-
-    def follows(key: str, leaders: list[str]) -> bool:
-        return bool(leaders) and params.groupby(leaders)[key].nunique().max() == 1
-
-    kept = [key for key in keys if not follows(key, [g for g in keys if key.startswith(f"{g}.")])]
-    kept = [key for key in kept if key != "intercept" or not follows(key, groups)]
-    return [*groups, *sorted(key for key in kept if key not in groups)]
+def _name(settings: dict[str, Any]) -> str:
+    return " ".join(f"{key}={value}" for key, value in settings.items() if value != "")
 
 
 def _names(table: pd.DataFrame, keys: list[str]) -> pd.Series:
-    names = [
-        " ".join(f"{key}={row[key]}" for key in keys if row[key] != "")
-        for _, row in table.iterrows()
-    ]
-    return pd.Series(names, table.index)
+    return pd.Series([_name(dict(row[keys])) for _, row in table.iterrows()], table.index)
 
 
 def _cell(name: str, value: float, spread: float) -> str:

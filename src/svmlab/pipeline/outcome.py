@@ -46,6 +46,8 @@ class Outcome:
     """The `expect` bounds that were not met."""
     run_id: str = ""
     model_uri: str = ""
+    model_names: str = ""
+    """What the user can call the model in the next command, in words for the summary."""
     link: str = ""
 
 

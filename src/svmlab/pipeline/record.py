@@ -27,9 +27,10 @@ from svmlab.pipeline.outcome import Outcome
 from svmlab.pipeline.settings import Settings
 from svmlab.plots.anatomy import bars
 from svmlab.team import Team
+from svmlab.tracking import tags
 from svmlab.tracking.models import log_model
-from svmlab.tracking.run import TrackedRun
-from svmlab.tracking.store import DEFAULT_DATABASE
+from svmlab.tracking.run import TrackedRun, short_name
+from svmlab.tracking.uris import DEFAULT_DATABASE
 from svmlab.version import __version__
 
 _NOT_PARAMETERS = ("tracking", "expect", "evaluation", "n_jobs", "memory_mb")
@@ -97,18 +98,20 @@ def digest(value: Any) -> str:
 
 
 def early_tags(job: Job) -> dict[str, str]:
-    return {"svmlab.kind": job.command, "svmlab.backend": job.choices["backend"]}
+    return {tags.KIND: job.command, tags.BACKEND: job.choices["backend"]}
 
 
-def tags(job: Job, outcome: Outcome) -> dict[str, str]:
-    found = {"svmlab.key": run_key(job, outcome.fingerprint)}
+def late_tags(job: Job, outcome: Outcome, name: str) -> dict[str, str]:
+    found = {tags.KEY: run_key(job, outcome.fingerprint)}
     if outcome.test:
-        rows = sha256(np.sort(outcome.test.rows).data).hexdigest()
-        found["svmlab.test_rows"] = digest([outcome.fingerprint, rows])
+        found[tags.TEST_ROWS] = outcome.data.fingerprint(np.sort(outcome.test.rows))
     if outcome.notes:
         found["svmlab.warnings"] = " | ".join(outcome.notes)
     if job.config["expect"]:
-        found["svmlab.expect"] = " | ".join(outcome.misses) or "met"
+        found[tags.EXPECT] = " | ".join(outcome.misses) or tags.MET
+    if outcome.misses:  # its status is FINISHED, so nothing else in MLflow's UI would show it
+        found["mlflow.runName"] = short_name(tags.MISSED_PREFIX + name)
+        found["mlflow.note.content"] = f"This run missed its bounds: {'; '.join(outcome.misses)}."
     return found
 
 
@@ -147,8 +150,17 @@ def _fractional_columns(data: Dataset) -> set[str]:
 
 def write_config(folder: Path, job: Job) -> None:
     for name, content in (("config", job.config), ("overrides", job.overrides)):
-        text = yaml.dump(content, Dumper=_DUMPER, sort_keys=False, allow_unicode=True)
-        (folder / f"{name}.yaml").write_text(redact(text), "utf-8")
+        text = yaml.dump(_redacted(content), Dumper=_DUMPER, sort_keys=False, allow_unicode=True)
+        (folder / f"{name}.yaml").write_text(text, "utf-8")
+
+
+def _redacted(value: Any) -> Any:
+    """Each text is redacted before YAML can quote it or fold it over several lines."""
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
 
 
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)

@@ -13,6 +13,7 @@ from svmlab.pipeline.outcome import Outcome, timed
 from svmlab.pipeline.settings import Settings
 from svmlab.progress import progress_bar
 from svmlab.team import Team, assemble
+from svmlab.tracking.latest import model_names
 from svmlab.tracking.run import TrackedRun, start_run
 from svmlab.tracking.servers import ui_link
 from svmlab.tracking.store import Store
@@ -42,8 +43,9 @@ def execute(
             raise
         with record.keeping_model(run, outcome):
             _evaluate(settings, outcome, team)
-            _log(run, settings, outcome, team)
+            _log(run, name, settings, outcome, team)
     outcome.run_id, outcome.link = run.id, ui_link(store, run.experiment_id, run.id)
+    outcome.model_names = model_names(run.id, tracking.uri, is_latest=not outcome.misses)
     return outcome
 
 
@@ -65,7 +67,7 @@ def _evaluate(settings: Settings, outcome: Outcome, team: Team) -> None:
     outcome.notes = [note for note in notes if note]
 
 
-def _log(run: TrackedRun, settings: Settings, outcome: Outcome, team: Team) -> None:
+def _log(run: TrackedRun, name: str, settings: Settings, outcome: Outcome, team: Team) -> None:
     job = settings.job
     try:
         with run.artifacts() as folder, timed(outcome.metrics, "report"):
@@ -74,5 +76,6 @@ def _log(run: TrackedRun, settings: Settings, outcome: Outcome, team: Team) -> N
     finally:  # a plot that fails must not cost the metrics
         late = record.late_parameters(job, outcome)
         # MLflow's pages show metrics in this order, and plot the first by default.
-        metrics = {name: outcome.metrics[name] for name in METRICS if name in outcome.metrics}
-        run.log(late, metrics | outcome.metrics, outcome.fit.history, record.tags(job, outcome))
+        metrics = {key: outcome.metrics[key] for key in METRICS if key in outcome.metrics}
+        tags = record.late_tags(job, outcome, name)
+        run.log(late, metrics | outcome.metrics, outcome.fit.history, tags)

@@ -16,9 +16,11 @@ from svmlab.pipeline.loader import Load, SharedLoad
 from svmlab.pipeline.plan import Plan
 from svmlab.pipeline.run import execute
 from svmlab.pipeline.settings import Settings
-from svmlab.tracking.run import TrackedRun, start_run
+from svmlab.tracking import tags
+from svmlab.tracking.latest import choose, deciding, model_names
+from svmlab.tracking.run import TrackedRun, git_commit, start_run
 from svmlab.tracking.servers import ui_link
-from svmlab.tracking.store import Store
+from svmlab.tracking.store import Store, store_errors
 from svmlab.version import __version__
 
 
@@ -28,6 +30,8 @@ class SweepReport:
     """Jobs that failed or missed their bounds."""
     reused: int = 0
     leaderboard: Leaderboard | None = None
+    verdict: list[str] = field(default_factory=list)
+    """Sentences on which job is best, and which is now `latest`."""
     link: str = ""
 
 
@@ -37,35 +41,38 @@ class _IncompleteError(InputError):
 
 def sweep(plan: Plan, composer: Composer, announce: Callable[[str], None] = print) -> SweepReport:
     tracking, report = plan.tracking, SweepReport()
+    if len({job.config["tracking"]["uri"] for job in plan.jobs.values()}) > 1:
+        raise InputError("a sweep is logged to one store; give tracking.uri one value")
     store, name = Store.open(tracking.uri), tracking.run_name or plan.name
     key = record.digest([__version__, [(job.command, job.config) for job in plan.jobs.values()]])
     earlier, done = _unfinished_parent(store, tracking.experiment, key), set[str]()
     if earlier:
-        tags = [child.data.tags for child in _close_children(store, earlier)]
         # A run that missed its bounds must miss them again, not pass by being skipped.
-        done = {own["svmlab.key"] for own in tags if own.get("svmlab.expect", "met") == "met"}
+        done = {run.data.tags[tags.KEY] for run in _close_jobs(store, earlier) if tags.is_good(run)}
         announce(f"Resuming {name}: {len(done)} of {len(plan.jobs)} runs are finished.")
 
-    marks = {"svmlab.kind": "sweep", "svmlab.sweep_key": key}
+    marks = {tags.KIND: "sweep", "svmlab.sweep_key": key}
     tracked = start_run(store, tracking.experiment, name, marks, resume=earlier)
     with suppress(_IncompleteError), tracked as parent:
         parent.log({f"sweep.{axis}": listing(values, 100) for axis, values in plan.axes.items()})
         report.link = ui_link(store, parent.experiment_id, parent.id)
-        shared = store.uri, parent.id, done, SharedLoad()
+        shared = store.uri, {tags.PARENT: parent.id, **git_commit()}, done, SharedLoad()
         children = [_Child(title, job, *shared) for title, job in plan.jobs.items()]
         try:
             results = launch(children, plan.launcher, composer, lambda: _count_ended(parent))
         except BaseException:
             with suppress(InputError):
-                _close_children(store, parent.id)
+                _close_jobs(store, parent.id)
             raise
         report.reused = sum(result is None for result in results)
         report.problems = [result for result in results if result]
         counts = {"jobs": plan.jobs, "failed_jobs": report.problems, "skipped_jobs": plan.skipped}
         skipped = {"svmlab.skipped": " | ".join(plan.skipped)} if plan.skipped else {}
         parent.log(metrics={kind: len(jobs) for kind, jobs in counts.items()}, tags=skipped)
-        if runs := _close_children(store, parent.id):
-            report.leaderboard = _log_leaderboard(parent, runs)
+        if runs := [run for run in _close_jobs(store, parent.id) if tags.has_trained(run)]:
+            report.leaderboard = board = Leaderboard.of(runs)
+            report.verdict = [*board.verdict(), _latest_line(board, runs, tracking.uri)]
+            _log_leaderboard(parent, board)
         if report.problems:
             raise _IncompleteError(" | ".join(report.problems))
     return report
@@ -78,7 +85,7 @@ class _Child:
     name: str
     job: Job
     uri: str
-    parent_id: str
+    inherited_tags: dict[str, str]
     finished: set[str]
     load: Load
 
@@ -95,45 +102,53 @@ class _Child:
             if self.finished and record.run_key(self.job, self.load(settings)[1]) in self.finished:
                 return None
         try:
-            outcome = execute(
-                settings, {"mlflow.parentRunId": self.parent_id}, quiet=True, load=self.load
-            )
+            own_tags = {**self.inherited_tags, tags.JOB: self.name}
+            outcome = execute(settings, own_tags, quiet=True, load=self.load)
         except Exception as error:
             return f"{self.name} failed: {describe(error)}"
         return f"{self.name} missed: {'; '.join(outcome.misses)}" if outcome.misses else ""
 
 
 def _unfinished_parent(store: Store, experiment: str, key: str) -> str | None:
-    found = store.runs(
-        [store.experiment_id(experiment)], f"tags.svmlab.sweep_key = '{key}'", most=1
-    )
+    found = store.runs([store.experiment_id(experiment)], f"tags.svmlab.sweep_key = '{key}'")
     return found[0].info.run_id if found and found[0].info.status != "FINISHED" else None
 
 
-def _close_children(store: Store, parent_id: str) -> list[Any]:
-    """Mark as killed the children whose process died, and return those that finished."""
+def _close_jobs(store: Store, parent_id: str) -> list[Any]:
+    """Mark as killed the children whose process died, and return the last try at each job."""
     children = store.children(parent_id)
-    for child in children:
-        if child.info.status == "RUNNING":
-            store.client.set_terminated(child.info.run_id, "KILLED")
-    return [child for child in children if child.info.status == "FINISHED"]
+    with store_errors(store.uri):
+        for child in children:
+            if child.info.status == "RUNNING":
+                store.client.set_terminated(child.info.run_id, "KILLED")
+    return tags.last_tries(children)
 
 
 def _count_ended(parent: TrackedRun) -> int:
-    children = parent.store.children(parent.id)
-    return sum(child.info.status in ("FINISHED", "FAILED") for child in children)
+    return sum(job.info.status in ("FINISHED", "FAILED") for job in parent.store.jobs(parent.id))
 
 
-def _log_leaderboard(parent: TrackedRun, runs: list[Any]) -> Leaderboard:
-    board = Leaderboard.of(runs)
-    best = [board.runs[row][0].info for row in board.winners()]
-    tags = {
+def _latest_line(board: Leaderboard, runs: list[Any], tracking_uri: str | None) -> str:
+    if (choice := choose(board.rankings, runs)) is None:
+        return "No job met its bounds, so none is `latest`."
+    info = choice.run.info
+    names = model_names(info.run_id, tracking_uri, is_latest=True)
+    return f"{info.run_name} is {choice.reason}; its model is {names}"
+
+
+def _log_leaderboard(parent: TrackedRun, board: Leaderboard) -> None:
+    ranked = [ranking for ranking in board.rankings if ranking.leaders]
+    best = [ranking.leaders[0].representative.info for ranking in ranked]
+    found = {
         "svmlab.best_run_id": ", ".join(info.run_id for info in best),
         "svmlab.best_run": ", ".join(info.run_name for info in best),
-        "svmlab.ranked_by": board.metric,
+        "svmlab.ranked_by": ", ".join(dict.fromkeys(ranking.metric for ranking in ranked)),
+        "svmlab.verdict": " | ".join(board.verdict()),
     }
-    parent.log(metrics={f"best_{board.metric}": board.table[board.metric].max()}, tags=tags)
+    metrics = {}
+    if sole := deciding(board.rankings):
+        metrics[f"best_{sole.metric}"] = sole.leaders[0].mean(sole.metric)
+    parent.log(metrics=metrics, tags={key: text for key, text in found.items() if text})
     with parent.artifacts() as folder:
         write_tables(folder, {"leaderboard": board.table})
         board.save_chart(folder / "chart")
-    return board

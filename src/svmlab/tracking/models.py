@@ -12,11 +12,11 @@ from mlflow.exceptions import MlflowException
 from svmlab.errors import InputError
 from svmlab.formats import native
 from svmlab.model import Model
+from svmlab.tracking import tags, using_mlflow
 from svmlab.tracking.flavor import describe_model
 from svmlab.tracking.run import TrackedRun
-from svmlab.tracking.store import Store, store_errors
-
-MODEL_TAG = "svmlab.model"
+from svmlab.tracking.store import Store, root_cause, store_errors
+from svmlab.tracking.uris import database_of, registry_uri, resolve_uri
 
 
 def log_model(run: TrackedRun, model: Model, file: Path, fractional: Collection[str]) -> str:
@@ -29,29 +29,28 @@ def log_model(run: TrackedRun, model: Model, file: Path, fractional: Collection[
         run.store.upload(folder, logged.artifact_location)
         client.finalize_logged_model(logged.model_id, "READY")
         client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
-        client.set_tag(run.id, MODEL_TAG, logged.model_uri)
+        client.set_tag(run.id, tags.MODEL, logged.model_uri)
     return logged.model_uri
 
 
 def fetch_model(source: str, tracking_uri: str | None) -> Model:
-    """Read the model file behind an MLflow URI, or `latest`. Nothing else there is touched."""
+    """Read the model file behind an MLflow URI. Nothing else there is touched."""
+    database = database_of(resolve_uri(tracking_uri))
+    if source.startswith("models:/") and database and not database.exists():
+        tracking_uri = registry_uri() or tracking_uri  # a registry needs no runs beside it
     store = Store.open(tracking_uri, create=False)
-    if source == "latest":
-        run = store.newest(f"attributes.status = 'FINISHED' and tags.{MODEL_TAG} LIKE 'models:%'")
-        if run is None:
-            raise InputError("no finished run has a model; run svmlab train first")
-        source = run.data.tags[MODEL_TAG]
     try:
-        if source.startswith("runs:/"):
-            source = store.client.get_run(source.split("/")[1]).data.tags.get(MODEL_TAG, source)
-        with TemporaryDirectory() as folder:
+        with using_mlflow(), TemporaryDirectory() as folder:
+            if source.startswith("runs:/"):
+                run = store.client.get_run(source.split("/")[1])
+                source = run.data.tags.get(tags.MODEL, source)
             found = download_artifacts(
                 _location(store, source), dst_path=folder, tracking_uri=store.uri
             )
             return native.load(Path(found, native.MODEL_FILE))
     except (MlflowException, OSError) as error:
-        cause = str(error).splitlines()[0][:200]
-        raise InputError(f"{source} was not found ({cause}); check the id and the store") from error
+        remedy = "check the id and the store"
+        raise InputError(f"{source} was not found ({root_cause(error)}); {remedy}") from error
 
 
 def _location(store: Store, uri: str) -> str:

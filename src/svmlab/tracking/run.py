@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +14,7 @@ from mlflow.entities import Metric, Param, RunTag
 from svmlab.arrays import sample_of
 from svmlab.errors import describe, redact
 from svmlab.tracking.store import Store, store_errors
+from svmlab.tracking.tags import PARENT
 from svmlab.version import __version__
 
 _MOST_STEPS = 1000
@@ -63,20 +63,27 @@ def start_run(
     store: Store, experiment: str, name: str, tags: Mapping[str, Any], resume: str | None = None
 ) -> Iterator[TrackedRun]:
     experiment_id, client = store.experiment_id(experiment), store.client
-    provenance = {"svmlab.version": __version__, "mlflow.source.name": "svmlab", **_git_commit()}
+    # A sweep looks the commit up once, and hands it to its children.
+    commit = {} if PARENT in tags else git_commit()
+    provenance = {"svmlab.version": __version__, "mlflow.source.name": "svmlab", **commit}
+    texts = {key: _text(value) for key, value in {**provenance, **tags}.items()}
     with store_errors(store.uri):
         if resume:
             client.update_run(resume, "RUNNING")
-            info = client.get_run(resume).info
+            earlier = client.get_run(resume)
+            for key in earlier.data.tags.keys() - texts.keys():
+                if key.startswith("svmlab."):  # the error and verdict of the last try
+                    client.delete_tag(resume, key)
+            info = earlier.info
         else:
-            texts = {key: _text(value) for key, value in {**provenance, **tags}.items()}
-            info = client.create_run(experiment_id, tags=texts, run_name=_text(name)[:240]).info
+            info = client.create_run(experiment_id, tags=texts, run_name=short_name(name)).info
     run = TrackedRun(store, experiment_id, info.run_id, info.artifact_uri)
     try:
         yield run
     except BaseException as error:
         is_failure = isinstance(error, Exception)
-        with suppress(Exception):  # the store may be what failed, and must not hide the cause
+        # The store may be what failed, and must not hide the cause.
+        with suppress(Exception), store_errors(store.uri):
             client.set_terminated(run.id, "FAILED" if is_failure else "KILLED")
             run.log(tags={"svmlab.error": describe(error) if is_failure else "interrupted"})
         raise
@@ -88,12 +95,14 @@ def _text(value: Any) -> str:
     return redact(str(value))[:_LONGEST_VALUE]
 
 
-@cache
-def _git_commit() -> dict[str, str]:
-    """Of the working folder if that is under git, else of svmlab's own checkout."""
-    for folder in (Path.cwd(), Path(__file__).parent):
-        with suppress(OSError, subprocess.CalledProcessError):
-            command = ["git", "rev-parse", "HEAD"]
-            commit = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-            return {"mlflow.source.git.commit": commit.stdout.strip()}
+def short_name(name: str) -> str:
+    """As much of a run's name as MLflow holds."""
+    return _text(name)[:240]
+
+
+def git_commit() -> dict[str, str]:
+    """The tag for the working folder's commit, if that is under git."""
+    with suppress(OSError, subprocess.CalledProcessError):
+        found = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, check=True)
+        return {"mlflow.source.git.commit": found.stdout.decode().strip()}
     return {}

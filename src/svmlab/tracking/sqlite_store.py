@@ -4,13 +4,12 @@ import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import unquote
 
 from filelock import FileLock
+from sqlalchemy import URL
 
 from svmlab.files import atomic_write
 
-PREFIX = "sqlite:///"
 _ABSOLUTE_PATHS = [
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -21,12 +20,7 @@ _ABSOLUTE_PATHS = [
 
 
 def uri_of(database: Path) -> str:
-    # Only what SQLAlchemy would misread is quoted, since MLflow makes folders from the raw text.
-    return PREFIX + str(database).replace("%", "%25").replace("?", "%3F")
-
-
-def database_of(uri: str) -> Path:
-    return Path(unquote(uri.removeprefix(PREFIX).split("?")[0])).expanduser().resolve()
+    return URL.create("sqlite", database=str(database)).render_as_string()
 
 
 def artifact_root(database: Path) -> str:
