@@ -7,7 +7,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from svmlab.cli import main
+from svmlab.tracking import MLFLOW_DEFAULTS
 from svmlab.tracking.store import Store
+
+# Some tests call MLflow themselves, and that must not call out either.
+os.environ.update(MLFLOW_DEFAULTS)
 
 settings.register_profile(
     "quick",

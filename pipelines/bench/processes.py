@@ -12,9 +12,11 @@ from timeit import repeat
 import numpy as np
 import pandas as pd
 
-import svmlab.tracking  # noqa: F401  (switches MLflow's telemetry off, for the baseline too)
 from pipelines.bench.library import Row
 from svmlab.data.sources import File
+from svmlab.tracking import MLFLOW_DEFAULTS
+
+os.environ.update(MLFLOW_DEFAULTS)  # MLflow's telemetry is off for the baselines too
 
 _SWEEP = ["-m", "C=0.1,0.3,1,3,10,30", "kernel.gamma=0.01,0.03,0.1,0.3,1"]
 _FIRST_FIT = (

@@ -58,7 +58,7 @@ def stored_models() -> Iterator[Row]:
 
 
 def _store_both(folder: Path, rows: pd.DataFrame, labels: pd.Series) -> None:
-    import mlflow.sklearn  # after svmlab.tracking, which switches its telemetry off
+    import mlflow.sklearn  # after `processes` has switched its telemetry off
 
     rows.join(labels).to_csv(path := folder / "train.csv", index=False)
     outcome = train("data=file", f"data.path={path}", f"tracking.uri={folder}/runs", "split=none")

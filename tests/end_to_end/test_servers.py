@@ -36,7 +36,7 @@ def post_csv(port, frame):
     return post(port, data=frame.to_csv(index=False), headers={"Content-Type": "text/csv"})
 
 
-def test_every_way_to_predict_gives_the_same_labels(svmlab, global_store):
+def test_every_way_to_predict_gives_the_same_labels(svmlab, global_store, capfd):
     rows = ROWS.dropna().drop(columns=["id", "colour", "skin"])
     rows.to_csv("rows.csv", index=False)
     X = rows.drop(columns="fruit")
@@ -60,6 +60,7 @@ def test_every_way_to_predict_gives_the_same_labels(svmlab, global_store):
             c.laddr.ip for c in psutil.Process(child.pid).net_connections() if c.status == "LISTEN"
         ]
         assert listening == ["127.0.0.1"]
+        capfd.readouterr()  # the server has named its run
         assert "not free" in refusal(svmlab(f"serve latest --port {port}"))
 
 
@@ -70,7 +71,7 @@ def test_a_registered_model_takes_raw_rows_in_mlflows_own_server(svmlab, global_
     global_store.client.set_registered_model_alias("fruit", "live", "1")
     pyfunc = mlflow.pyfunc.load_model("models:/fruit/1")
     assert pyfunc.predict(ROWS).tolist() == expected
-    assert pyfunc.metadata.get_input_schema().input_names() == list(ROWS.columns[1:-1])
+    assert pyfunc.metadata.metadata["columns"] == list(ROWS.columns[1:-1])
     for uri in ("models:/fruit/1", "models:/fruit@live", "models:/fruit/latest", outcome.model_uri):
         assert (
             pd.read_csv(io.StringIO(svmlab("predict", uri, SAMPLE).out))["prediction"].tolist()

@@ -14,22 +14,27 @@ from svmlab.data.encoders import encode_categories
 from svmlab.data.readers import read_chunks
 from svmlab.data.table import ReadOptions, Table
 from svmlab.errors import InputError, check_choice, listing
-from svmlab.files import atomic_write, csv_for_spreadsheets
-from svmlab.loading import load
+from svmlab.files import csv_for_spreadsheets
+from svmlab.loading import loaded, model_file
 from svmlab.model.schema import Category
+from svmlab.outputs import PREDICTIONS, open_output
 from svmlab.predictor import Predictor
 
 _CHUNK_ROWS = 100_000
 
 
 def predict(options: Namespace) -> None:
-    predictor, tally = load(options.model, options.tracking_uri), Tally()
+    with loaded(options.model, options.tracking_uri) as predictor:
+        _predict(predictor, options)
+
+
+def _predict(predictor: Predictor, options: Namespace) -> None:
     if options.probabilities:
         predictor.require_probabilities()
-    if options.output and options.output.resolve() == options.file.resolve():
-        raise InputError("the output would replace the input; choose another --output")
-    reading, right, labelled = _read_options(options).as_in(predictor.schema), 0, 0
-    with atomic_write(options.output) if options.output else nullcontext(sys.stdout.buffer) as out:
+    reading, tally = _read_options(options).as_in(predictor.schema), Tally()
+    inputs, right, labelled = [options.file, model_file(options.model)], 0, 0
+    output = options.output and open_output(options.output, PREDICTIONS, inputs)
+    with output or nullcontext(sys.stdout.buffer) as out:
         for table in filter(len, read_chunks(options.file, reading)):
             is_first = not tally.rows
             answers, labels = _answers(predictor, table, tally, options)

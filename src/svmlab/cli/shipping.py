@@ -17,8 +17,8 @@ def serve(options: Namespace) -> None:
     from svmlab.tracking import servers
 
     with loaded(options.model, options.tracking_uri) as predictor:
-        servers._require_free(options.port)
-    servers.serve(predictor.model, options.port)
+        servers.require_free(options.port)
+    servers.serve(predictor, options.port)
 
 
 def ui(options: Namespace) -> None:

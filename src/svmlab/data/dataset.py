@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svmlab.arrays import Array, Matrix, as_matrix, dense, is_sparse, sample_of
 from svmlab.data.groups import Grouping, row_hashes
+from svmlab.folds import Fold
 from svmlab.model.schema import Category, Number, Schema
 from svmlab.training import Examples
 
@@ -71,10 +72,10 @@ class Dataset:
         parts += [self.weights] if (self.weights != 1).any() else []
         return digest((X.shape, self.classes.tolist(), self.own_test), *parts)
 
-    def repeated_rows(self, train: Array, test: Array) -> int:
-        """How many test rows have exactly the features of a training row."""
+    def repeated_rows(self, *folds: Fold) -> int:
+        """How many test rows have exactly the features of a training row of their fold."""
         hashes = row_hashes(self.X)
-        return int(pd.Series(hashes[test]).isin(hashes[train]).sum())
+        return sum(int(pd.Series(hashes[test]).isin(hashes[train]).sum()) for train, test in folds)
 
 
 def noting_sizes(schema: Schema, X: Matrix, rows: Array | None = None) -> Schema:

@@ -72,7 +72,7 @@ def measure(outcome: Outcome, team: Team) -> dict[str, float]:
             everything = np.arange(len(data.classes))
             metrics["test_log_loss"] = log_loss(test.true, test.probabilities, labels=everything)
     if outcome.fold.test.size:
-        metrics["test_repeated_rows"] = data.repeated_rows(*outcome.fold)
+        metrics["test_repeated_rows"] = data.repeated_rows(outcome.fold)
         if isinstance(fit.recipe.strategy, OneVsRest) and len(fit.model.classes) > 2:
             claims = (fit.model.scores(data.X[outcome.fold.test], team) > 0).sum(axis=1)
             metrics["test_claimed_by_several"] = int(np.sum(claims > 1))

@@ -51,6 +51,8 @@ def learn(settings: Settings, load: Load, team: Team) -> Outcome:
         scores = found.scores[found.best_index]
     if scores.size:
         metrics |= {"validation_score": scores.mean(), "validation_score_std": scores.std()}
+    if folds:
+        metrics["test_repeated_rows"] = data.repeated_rows(*folds)
     answers = evaluate.pooled(out_of_fold) if out_of_fold else None
     return Outcome(
         data,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from svmlab.arrays import Array
 from svmlab.data.dataset import Dataset
-from svmlab.data.splits import Fold
+from svmlab.folds import Fold
 from svmlab.training import Fit
 from svmlab.tuning import Search
 

@@ -13,8 +13,6 @@ import pandas as pd
 import yaml
 
 from svmlab import plots
-from svmlab.arrays import is_sparse
-from svmlab.data.dataset import Dataset
 from svmlab.errors import InputError, describe, redact
 from svmlab.files import write_tables
 from svmlab.formats import native
@@ -120,9 +118,7 @@ def keeping_model(run: TrackedRun, outcome: Outcome) -> Iterator[None]:
     """Save and log the model first. If anything in this block fails, say where it is."""
     file = _save_somewhere(outcome.fit.model, f"{run.id}.npz")
     try:
-        outcome.model_uri = log_model(
-            run, outcome.fit.model, file, _fractional_columns(outcome.data)
-        )
+        outcome.model_uri = log_model(run, outcome.fit.model, file)
         yield
     except Exception as error:
         raise InputError(f"{describe(error)}; the trained model is safe in {file}") from error
@@ -138,14 +134,6 @@ def _save_somewhere(model: Model, name: str) -> Path:
         return native.save(model, DEFAULT_DATABASE.parent / "unlogged" / name)[0]
     except OSError:  # the working folder may be full or read-only
         return native.save(model, Path(gettempdir(), f"svmlab-{name}"))[0]
-
-
-def _fractional_columns(data: Dataset) -> set[str]:
-    if is_sparse(data.X):
-        return set()
-    sample = data.X[:10_000]
-    is_fractional = (sample % 1 > 0).any(axis=0) & ~np.isnan(sample).any(axis=0)
-    return {name for name, flag in zip(data.schema.names, is_fractional, strict=True) if flag}
 
 
 def write_config(folder: Path, job: Job) -> None:

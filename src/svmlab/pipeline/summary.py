@@ -12,7 +12,7 @@ Lines = Iterator[tuple[str, str]]
 def summary(outcome: Outcome, ui_command: str) -> str:
     lines = [*_data_lines(outcome), *_model_lines(outcome), *_score_lines(outcome)]
     lines += [("warning", note) for note in outcome.notes]
-    lines.append(("run", f"its model is `latest`, or runs:/{outcome.run_id}/model"))
+    lines.append(("run", f"its model is {outcome.model_names}"))
     lines.append(("open", f"{ui_command}, then {outcome.link}" if ui_command else outcome.link))
     return "\n".join(f"{key:<9} {_printable(text)}" for key, text in lines)
 
@@ -36,8 +36,12 @@ def _data_lines(outcome: Outcome) -> Lines:
     yield "data", f"{data.name}: {len(data):,} rows, {features}, {len(data.classes)} classes"
     column = f"column {schema.label}" if str(schema.label).isdecimal() else schema.label
     yield "label", f"{column} ({data.label_reason}): {listing(data.classes)}"
+    if schema.categories:
+        yield "category", listing(f"{name} ({len(v)})" for name, v in schema.categories.items())
     if data.left_out:
         yield "left out", listing(f"column {name} ({why})" for name, why in data.left_out.items())
+    if schema.decimal == ",":
+        yield "note", "read the comma as the decimal mark; data.decimal overrules"
     for note in data.notes:
         yield "note", note
     sizes = f"{len(train):,} training rows, {len(test):,} test rows"

@@ -1,7 +1,6 @@
 """The MLflow model flavor: svmlab's model file and a signature, with no pickle and no code."""
 
 import platform
-from collections.abc import Collection
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -23,9 +22,7 @@ _NEEDED = ("mlflow", "numpy", "scipy", "numba", "pandas", "threadpoolctl", "jobl
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
-def describe_model(
-    folder: Path, model: Model, fractional: Collection[str] = (), **identity: Any
-) -> None:
+def describe_model(folder: Path, model: Model, **identity: Any) -> None:
     """Write what makes a folder that holds `native.MODEL_FILE` an MLflow model."""
     columns = list(model.schema.names) if model.schema and model.schema.named else []
     description = MlflowModel(

@@ -1,7 +1,6 @@
 """Logging a model to a run, and getting it back."""
 
 import shutil
-from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,13 +18,13 @@ from svmlab.tracking.store import Store, root_cause, store_errors
 from svmlab.tracking.uris import database_of, registry_uri, resolve_uri
 
 
-def log_model(run: TrackedRun, model: Model, file: Path, fractional: Collection[str]) -> str:
+def log_model(run: TrackedRun, model: Model, file: Path) -> str:
     """Log the saved model. It is tagged on the run only once it is whole. Returns its URI."""
     client = run.store.client
     with store_errors(run.store.uri), TemporaryDirectory() as folder:
         logged = client.create_logged_model(run.experiment_id, "model", run.id)
         shutil.copyfile(file, Path(folder, native.MODEL_FILE))
-        describe_model(Path(folder), model, fractional, run_id=run.id, model_id=logged.model_id)
+        describe_model(Path(folder), model, run_id=run.id, model_id=logged.model_id)
         run.store.upload(folder, logged.artifact_location)
         client.finalize_logged_model(logged.model_id, "READY")
         client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])

@@ -5,7 +5,6 @@ import socket
 import sys
 
 from svmlab.errors import InputError, redact
-from svmlab.model import Model
 from svmlab.predictor import Predictor
 from svmlab.tracking import UI_PORT
 from svmlab.tracking.store import Store
@@ -16,6 +15,8 @@ HOST = "127.0.0.1"
 def ui_link(store: Store, experiment_id: str, run_id: str = "", port: int = UI_PORT) -> str:
     """Without the workflow type, a new browser opens a view that has no runs."""
     base = redact(store.uri).replace("***@", "") if store.is_server else f"http://{HOST}:{port}"
+    if not base.startswith(("http://", "https://")):  # a service, whose address only it knows
+        return f"experiment {experiment_id} in {base}"
     page = f"#/experiments/{experiment_id}/runs{run_id and '/'}{run_id}"
     return f"{base.rstrip('/')}/{page}?workflowType=machine_learning"
 
@@ -25,7 +26,7 @@ def open_ui(uri: str | None, port: int) -> None:
     store = Store.open(uri)
     last = store.newest()
     if not store.is_server:
-        _require_free(port)
+        require_free(port)
     link = ui_link(store, last.info.experiment_id if last else "0", port=port)
     print(f"Runs: {link}", flush=True)
     if store.is_server:
@@ -42,18 +43,16 @@ def open_ui(uri: str | None, port: int) -> None:
     os.execve(sys.executable, command, os.environ | settings)
 
 
-def serve(model: Model, port: int) -> None:
+def serve(predictor: Predictor, port: int) -> None:
     import uvicorn
 
     from svmlab.tracking.scoring import scoring_app
 
-    _require_free(port)
-    app = scoring_app(Predictor(model))
     print(f"POST rows to http://{HOST}:{port}/invocations. Ctrl-C stops it.", flush=True)
-    uvicorn.run(app, host=HOST, port=port, log_level="warning")
+    uvicorn.run(scoring_app(predictor), host=HOST, port=port, log_level="warning")
 
 
-def _require_free(port: int) -> None:
+def require_free(port: int) -> None:
     try:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError) as error:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -99,8 +99,8 @@ def _separator(lines: list[str], trained: Schema) -> str:
     """The one between the names that training saw, or else the one that is sniffed from the last
     lines, which hold no title. A space stands for any run of them.
     """
-    for separator in _SEPARATORS if trained.names else ():
-        if holds_names(lines[0].replace('"', "").split(separator), trained):
+    for line, separator in product(lines[:3] if trained.names else (), _SEPARATORS):
+        if holds_names(line.replace('"', "").split(separator), trained):
             return separator
     sniffer = csv.Sniffer()
     sniffer.preferred = _SEPARATORS
