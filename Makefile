@@ -3,8 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 PEERS := .venv-peers/.installed
 COMPILED := .venv/.compiled
-FRESH := .venv/.fresh
-LOOPS := src/svmlab/compiled.py $(shell grep -rl --include='*.py' svmlab.compiled src)
+SOURCES := $(shell find src -name '*.py')
 
 .PHONY: help install train sweep ui test test-browser lint reproduce bench pin
 
@@ -13,10 +12,10 @@ help: ## list these targets
 
 install: $(COMPILED) ## set up .venv and compile the solvers ahead
 
-train: $(FRESH) ## train and log one run; ARGS="data=iris C=10"
+train: $(READY) ## train and log one run; ARGS="data=iris C=10"
 	@$(BIN)/svmlab train $(ARGS)
 
-sweep: $(FRESH) ## run a sweep; ARGS="kernel=linear,rbf C=1,10"
+sweep: $(READY) ## run a sweep; ARGS="kernel=linear,rbf C=1,10"
 	@$(BIN)/svmlab train -m $(or $(ARGS),sweep=kernels)
 
 ui: $(READY) ## browse the runs in MLflow
@@ -35,7 +34,7 @@ lint: $(READY) ## check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-reproduce: $(FRESH) ## run the textbook experiments, and print expected against measured
+reproduce: $(READY) ## run the textbook experiments, and print expected against measured
 	@$(BIN)/python -m pipelines.reproduce $(ARGS)
 
 bench: $(COMPILED) $(PEERS) ## time svmlab beside its peers; ARGS="--quick --data FOLDER"
@@ -51,12 +50,7 @@ $(READY): requirements.txt pyproject.toml
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt -e .
 	@touch $@
 
-# Numba's cache misses a change in a loop that is called from another file, so it is cleared.
-$(FRESH): $(READY) $(LOOPS)
-	@find src -name '*.nb[ic]' -delete
-	@touch $@
-
-$(COMPILED): $(FRESH)
+$(COMPILED): $(READY) $(SOURCES)
 	@$(BIN)/svmlab compile
 	@touch $@
 

@@ -11,13 +11,16 @@ from llvmlite import ir
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 
+from svmlab.numba_cache import cache_folder
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Everything that vectorising needs except reordering, which would undo careful arithmetic.
 _VECTORISING = {"nnan", "nsz", "arcp", "contract"}
 IN_ORDER: Any = {"nogil": True, "error_model": "numpy", "fastmath": _VECTORISING}
 REORDERED: Any = IN_ORDER | {"fastmath": _VECTORISING | {"reassoc"}}
-_EXTERNAL: Any = {"cache": True, "no_cfunc_wrapper": True}
+_CACHE = cache_folder()
+_EXTERNAL: Any = {"cache": _CACHE is not None, "no_cfunc_wrapper": True}
 _INTERNAL: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
 
 ZERO = cast(int, np.int64(0))
@@ -26,7 +29,7 @@ ZERO = cast(int, np.int64(0))
 
 def compiled(function: Function) -> Function:
     """Compile a function that Python calls."""
-    return cast(Function, numba.njit(**_EXTERNAL, **IN_ORDER)(function))
+    return _cached(function)
 
 
 def spliced(function: Function) -> Function:
@@ -34,7 +37,17 @@ def spliced(function: Function) -> Function:
 
     That is quicker than compiling it alone and again within each, and a None drops its branches.
     """
-    return cast(Function, numba.njit(**_EXTERNAL, **IN_ORDER, inline="always")(function))
+    return _cached(function, inline="always")
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    """Numba reads its folder as it decorates, so the caller's own functions keep theirs."""
+    config: Any = numba.config
+    theirs, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE or "")
+    try:
+        return cast(Function, numba.njit(**_EXTERNAL, **IN_ORDER, **options)(function))
+    finally:
+        config.CACHE_DIR = theirs
 
 
 def step(function: Function) -> Function:
@@ -79,6 +92,9 @@ class _WhileCompiling(event.Listener):
             self.said = True
             logging.getLogger("svmlab").warning(
                 "svmlab: compiling its loops, once; later runs skip this"
+                if _CACHE
+                else "svmlab: compiling its loops; to do so only once, "
+                "set NUMBA_CACHE_DIR to a folder of your own"
             )
         if gc.isenabled():
             gc.disable()
