@@ -80,6 +80,15 @@ def test_error_correcting_codes_keep_classes_apart():
         SVC(strategy=Ecoc(length=2)).fit(X, y)
 
 
+def test_error_correcting_codes_are_decoded_by_the_hinge_loss_of_libsvms_scores():
+    model = SVC(strategy="ecoc", gamma=0.5, tol=1e-8).fit(X, y)
+    code = model.model_.decoder.code
+    machines = [svm.SVC(gamma=0.5, tol=1e-8).fit(X, column[y]) for column in code.T]
+    scores = np.transpose([machine.decision_function(GRID) for machine in machines])
+    losses = np.maximum(0, 1 - scores[:, None] * code).sum(axis=2)
+    assert model.decision_function(GRID) == pytest.approx(-losses, abs=1e-2)
+
+
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_single_precision_never_changes_a_prediction(strategy):
     model = SVC(strategy=strategy, C=1000, gamma=0.3).fit(X, y)

@@ -76,6 +76,12 @@ class Model:
     def probabilities(self, X: Matrix, threads: Threads = None) -> Array:
         return self._by_chunk(self._probabilities, X, threads)
 
+    def decide(self, probabilities: Array) -> Array:
+        """Each row's position in `classes`: the greatest probability times class weight."""
+        assert self.calibration is not None
+        weights = self.calibration.class_weights
+        return (probabilities if weights is None else probabilities * weights).argmax(axis=1)
+
     def class_indices(self, X: Matrix, threads: Threads = None) -> Array:
         return self._by_chunk(self._winners, X, threads)
 
@@ -89,7 +95,7 @@ class Model:
     def _winners(self, features: Matrix) -> Array:
         """Single precision decides the clear rows and double the rest, so all agree with double."""
         if self.calibration:
-            return self._probabilities(features).argmax(axis=0)
+            return self.decide(self._probabilities(features).T)
         is_long = features.shape[0] * self.scorer.cost > _QUICK_NANOSECONDS
         if not (quick := is_long and self.scorer.quick_scores(features)):
             return self._exact_winners(features)

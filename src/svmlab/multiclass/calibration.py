@@ -2,11 +2,18 @@
 
 Each output's score becomes log-odds z by Platt's sigmoid (1999). A class's evidence is
 -log(1 + the sum of exp(-z) over its outputs, signed in its favour), which for pairs is the
-coupling of Price et al. (1995). A softmax with one fitted sharpness turns evidence into
-probabilities. Joint strategies' scores are comparable already, and are the evidence themselves.
+coupling of Price et al. (1995). Joint strategies' scores are comparable already, and are the
+evidence themselves. A softmax, with a sharpness and a bias for each class, gives probabilities.
+
+An SVM with class weights behaves as if each class were that many times as common, and so does its
+evidence. Dividing by the weights gives true frequencies, and the decision multiplies them back.
+
+The sigmoids start with one slope and no offset, which keeps every boundary where the SVM put it.
+They depart from that only as far as the rows support, so few rows cannot spoil the predictions.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,10 +27,19 @@ class Calibration:
     offsets: Array
     sharpness: float
     joint: bool
+    class_weights: Array | None = None
+    """A positive factor for each class. None is all ones."""
+    biases: Array | None = None
+    """Added to each class's sharpened evidence. None is all zeros."""
 
     def probabilities(self, decoder: Decoder, scores: Array) -> Array:
         """Classes by rows, from outputs by rows."""
-        return _softmax(self.sharpness * self.evidence(decoder, scores))
+        logits = self.sharpness * self.evidence(decoder, scores)
+        if self.biases is not None:
+            logits += self.biases[:, None]
+        if self.class_weights is not None:
+            logits -= np.log(self.class_weights)[:, None]
+        return _softmax(logits)
 
     def evidence(self, decoder: Decoder, scores: Array) -> Array:
         odds = self.slopes[:, None] * scores + self.offsets[:, None]
@@ -32,35 +48,59 @@ class Calibration:
         against = np.exp(-decoder.margins(odds).clip(-300, 300))
         return -np.log1p(against.sum(axis=1))
 
+    @property
+    def threshold(self) -> float:
+        """For a model with one output, the score at which its decision changes."""
+        lean = 0.0 if self.biases is None else (self.biases[1] - self.biases[0]) / self.sharpness
+        return float(-(self.offsets[0] + lean) / self.slopes[0])
+
 
 def calibrate(
-    decoder: Decoder, joint: bool, scores: Array, labels: Array, weights: Array
+    decoder: Decoder,
+    joint: bool,
+    scores: Array,
+    labels: Array,
+    weights: Array,
+    class_weights: Array,
 ) -> Calibration:
+    """`weights` are the rows' own, without the `class_weights` that the SVM was trained with."""
     from scipy.optimize import minimize_scalar
 
-    weights = weights / weights.mean()
-    slopes, offsets = (
-        np.full(len(scores), 2 / (scores.std(axis=1).mean() or 1)),
-        np.zeros(len(scores)),
-    )
-    for output in range(0 if joint else len(scores)):
-        signs = decoder.code[labels, output]
-        rows = np.flatnonzero(signs)
-        slopes[output], offsets[output] = _platt(scores[output, rows], signs[rows], weights[rows])
-
-    unsharpened = Calibration(slopes, offsets, 1.0, joint)
+    weights, count = weights / weights.mean(), len(scores)
+    if joint:
+        slopes, offsets = np.full(count, 2 / (scores.std(axis=1).mean() or 1)), np.zeros(count)
+    else:
+        slopes, offsets = _sigmoids(decoder.code, scores, labels, weights, class_weights)
+    unsharpened = Calibration(slopes, offsets, 1.0, joint, class_weights)
     parts = np.array_split(scores, 1 + scores.size // 2**20, axis=1)
     evidence = np.hstack([unsharpened.evidence(decoder, part) for part in parts])
-    evidence -= evidence.max(axis=0)
-    own = evidence[labels, np.arange(len(labels))]
+    own = labels, np.arange(len(labels))
 
-    def log_loss(log_sharpness: float) -> float:
-        sharpness = np.exp(log_sharpness)
-        losses = np.log(np.exp(sharpness * evidence).sum(axis=0)) - sharpness * own
-        return float(weights @ losses + 5 * log_sharpness**2)  # few rows leave it near 1
+    def chances(sharpness: float, biases: Array) -> Array:
+        return _softmax(sharpness * evidence + (biases - np.log(class_weights))[:, None])
 
-    best = minimize_scalar(log_loss, bounds=(-3, 3), method="bounded", options={"xatol": 1e-3})
-    return Calibration(slopes, offsets, float(np.exp(best.x)), joint)
+    def log_loss(p: Array) -> float:
+        return float(-weights @ np.log(p[own] + 1e-300))
+
+    def best_sharpness(biases: Array) -> float:
+        best = minimize_scalar(  # the second term leaves it near 1 if the rows are few
+            lambda log: log_loss(chances(np.exp(log), biases)) + 5 * log**2,
+            bounds=(-3, 3),
+            method="bounded",
+            options={"xatol": 1e-3},
+        )
+        return float(np.exp(best.x))
+
+    no_biases = np.zeros(len(class_weights))
+    sharpness = best_sharpness(no_biases)
+
+    def loss(biases: Array) -> tuple[float, Array]:
+        p = chances(sharpness, biases)
+        return log_loss(p), p @ weights - np.bincount(labels, weights, len(p))
+
+    start = chances(sharpness, no_biases)
+    biases = _shrunk_minimum(loss, (start * (1 - start)) @ weights)
+    return replace(unsharpened, sharpness=best_sharpness(biases), biases=biases)
 
 
 def _softmax(values: Array) -> Array:
@@ -68,29 +108,81 @@ def _softmax(values: Array) -> Array:
     return powers / powers.sum(axis=0)
 
 
-def _platt(scores: Array, signs: Array, weights: Array) -> tuple[float, float]:
-    """Logistic regression on one score by damped Newton steps, with Platt's softened targets.
+def _sigmoids(
+    code: Array, scores: Array, labels: Array, weights: Array, class_weights: Array
+) -> tuple[Array, Array]:
+    """Each output's slope and offset, by logistic regression on the rows of its own classes."""
+    from scipy.optimize import minimize_scalar
+    from scipy.special import expit
 
-    A weak prior and a floor keep the slope positive, so that a few rows cannot invert a model.
+    count = len(scores)
+    rows, outputs = code[labels].nonzero()
+    x, is_positive = scores[outputs, rows], code[labels[rows], outputs] > 0
+
+    def by_output(values: Array) -> Array:
+        return np.bincount(outputs, values, count)
+
+    # Class weights shift the log-odds between two sides by a known amount. Within a side they
+    # weigh its classes against each other.
+    sides, factors, w = 2 * outputs + is_positive, class_weights[labels[rows]], weights[rows]
+    side_factors = np.bincount(sides, w * factors) / np.bincount(sides, w)
+    shift = np.diff(np.log(side_factors))[::2][outputs]
+    w = w * factors / side_factors[sides]
+    # Targets just short of 0 and 1 keep the slope finite where the classes are separable.
+    targets = np.where(is_positive, len(x) + 1, 1) / (len(x) + 2)
+
+    def log_loss(z: Array) -> float:
+        return float(w @ (np.logaddexp(0, z) - targets * z))
+
+    size = np.sqrt(np.mean(x * x)) or 1.0
+    best = minimize_scalar(  # the second term keeps a few rows from flattening the sigmoid
+        lambda slope: log_loss(slope / size * x - shift) + max(2 - slope, 0) ** 2 / 4,
+        bounds=(0.1, 100),
+        method="bounded",
+    )
+    common_slope = best.x / size
+    common = common_slope * x - shift
+
+    # Centred and scaled like this, each output's two parameters have the same curvature.
+    curvature = w * (expit(common) * expit(-common) + 1e-9)
+    totals = by_output(curvature)
+    centres = by_output(curvature * x) / totals
+    x = x - centres[outputs]
+    spreads = np.sqrt(by_output(curvature * x * x) / totals).clip(1e-3 * size)
+    x /= spreads[outputs]
+
+    def loss(changes: Array) -> tuple[float, Array]:
+        z = common + changes[:count][outputs] * x + changes[count:][outputs]
+        errors = w * (expit(z) - targets)
+        return log_loss(z), np.concatenate([by_output(errors * x), by_output(errors)])
+
+    steeper, higher = _shrunk_minimum(loss, np.tile(totals, 2)).reshape(2, -1)
+    slopes = np.maximum(common_slope + steeper / spreads, 0.1 / size)  # no model is inverted
+    return slopes, higher - (slopes - common_slope) * centres
+
+
+def _shrunk_minimum(loss: Callable[[Array], tuple[float, Array]], curvatures: Array) -> Array:
+    """Minimise a log loss, given with its gradient, under a normal prior about zero.
+
+    The prior's variance is the one under which the rows are most likely (empirical Bayes), with
+    the loss taken as a parabola of these curvatures. It vanishes if chance explains the gradient.
     """
-    positives, negatives = weights[signs > 0].sum(), weights[signs < 0].sum()
-    targets = np.where(signs > 0, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    spread = max(scores.std(), 1e-3 * np.abs(scores).max(), 1e-12)
-    X = np.stack([scores / spread, np.ones_like(scores)])
-    prior, firmness = np.array([2.0, 0.0]), np.array([0.5, 0.01])
+    from scipy.optimize import minimize, minimize_scalar
 
-    def loss(w: Array) -> float:
-        z = w @ X
-        return float(weights @ (np.logaddexp(0, z) - targets * z) + firmness @ (w - prior) ** 2 / 2)
+    squares = loss(np.zeros(len(curvatures)))[1] ** 2
 
-    w, here = prior, loss(prior)
-    for _ in range(50):
-        p = (1 + np.tanh(w @ X / 2)) / 2
-        gradient = X @ (weights * (p - targets)) + firmness * (w - prior)
-        step = np.linalg.solve((X * (weights * p * (1 - p))) @ X.T + np.diag(firmness), gradient)
-        if gradient @ step < 1e-6:
-            break
-        while (there := loss(w - step)) > here + 1e-9:
-            step /= 2
-        w, here = w - step, there
-    return max(w[0], 0.1) / spread, w[1]
+    def deviance(log_variance: float) -> float:
+        variance = np.exp(log_variance)
+        growth = 1 + variance * curvatures
+        return float(np.sum(np.log(growth) - variance * squares / growth))
+
+    variance = np.exp(minimize_scalar(deviance, bounds=(-12, 3), method="bounded").x)
+    units = (curvatures + 1 / variance) ** -0.5  # in these, the problem is well conditioned
+
+    def penalised(scaled: Array) -> tuple[float, Array]:
+        point = units * scaled
+        value, gradient = loss(point)
+        return value + point @ point / (2 * variance), units * (gradient + point / variance)
+
+    start = np.zeros(len(curvatures))
+    return units * minimize(penalised, start, jac=True, method="L-BFGS-B", tol=1e-10).x

@@ -37,6 +37,10 @@ class Strategy:
         """The rows' weights within one binary problem."""
         return weights
 
+    def class_weights(self, totals: Array) -> Array:
+        """What `side_weights` makes each class's rows count, given the classes' total weights."""
+        return np.ones(len(totals))
+
     def decoder(self, code: Array, solved: Solved) -> Decoder:
         return Decoder(self.rule, code)
 
@@ -103,6 +107,9 @@ class OneVsRest(Strategy):
             return weights
         side = (signs > 0).astype(int)
         return weights * (weights.sum() / (2 * np.bincount(side, weights)))[side]
+
+    def class_weights(self, totals: Array) -> Array:
+        return totals.mean() / totals if self.balance else super().class_weights(totals)
 
     def decoder(self, code: Array, solved: Solved) -> Decoder:
         if self.resolve == "score":

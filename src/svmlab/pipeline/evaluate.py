@@ -25,8 +25,8 @@ def answer(model: Model, data: Dataset, rows: Array, team: Team) -> Answers:
             rows, data.labels[rows], known[model.class_indices(data.X[rows], team)], None
         )
     chances = np.zeros((len(rows), len(data.classes)))
-    chances[:, known] = model.probabilities(data.X[rows], team)
-    return Answers(rows, data.labels[rows], chances.argmax(axis=1), chances)
+    chances[:, known] = own = model.probabilities(data.X[rows], team)
+    return Answers(rows, data.labels[rows], known[model.decide(own)], chances)
 
 
 def pooled(parts: list[Answers]) -> Answers:

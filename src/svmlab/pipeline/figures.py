@@ -91,9 +91,8 @@ class Figures:
 
         true, title = self.answers.true, f"{self.data.name}: {self.rows_name} rows"
         is_right, bins = true == self.answers.predicted, int(np.clip(len(true) // 20, 3, 10))
-        share, confidence = calibration_curve(
-            is_right, chances.max(axis=1), n_bins=bins, pos_label=True
-        )
+        claimed = chances[np.arange(len(true)), self.answers.predicted]
+        share, confidence = calibration_curve(is_right, claimed, n_bins=bins, pos_label=True)
         yield "reliability", errors.reliability(confidence, share, title)
         curves = {}
         for at, name in enumerate(self.data.classes):

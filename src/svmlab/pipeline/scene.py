@@ -49,9 +49,10 @@ def _with_answers(
     shape = len(scene.ys), len(scene.xs)
     grid = as_matrix(origin + np.stack(np.meshgrid(scene.xs, scene.ys), -1).reshape(-1, 2) @ axes)
     scene = replace(scene, winners=model.class_indices(grid, threads).reshape(shape))
-    if model.decoder.code.shape[1] == 1 or (
-        model.decoder.rule == "best_score" and len(origin) == 2
-    ):
+    is_binary = model.decoder.code.shape[1] == 1
+    if is_binary and model.calibration:
+        scene = replace(scene, threshold=model.calibration.threshold)
+    if is_binary or (model.decoder.rule == "best_score" and len(origin) == 2):
         return replace(scene, scores=model.scores(grid, threads).T.reshape(-1, *shape))
     return scene
 

@@ -32,6 +32,8 @@ class Scene:
     """The class at each grid point, as ys by xs."""
     scores: Array | None = None
     """Outputs by ys by xs, where they are few enough to draw."""
+    threshold: float = 0.0
+    """With one output, the score at which the prediction changes."""
 
 
 @styled
@@ -41,7 +43,8 @@ def regions(scene: Scene, title: str) -> Figure:
     _shade(axes, scene)
     entries = _scatter(axes, scene) | _ring_support(axes, scene)
     if scene.scores is not None and len(scene.scores) == 1:
-        _level_lines(axes, scene, scene.scores[0], {-1: "--", 0: "-", 1: "--"}, INK)
+        _level_lines(axes, scene, scene.scores[0] - scene.threshold, {0: "-"}, INK)
+        _level_lines(axes, scene, scene.scores[0], {-1: "--", 1: "--"}, INK)
         entries["boundary"] = Line2D([], [], color=INK)
         entries["margins"] = Line2D([], [], color=INK, linestyle="--")
     return _finished(figure, axes, title, entries)

@@ -47,7 +47,7 @@ def fit_path(recipe: Recipe, Cs: Sequence[float], data: Examples, team: Team) ->
     code = make_code(recipe, weighted, team)
     fits = solve_code(recipe, Cs, weighted, code, team.part(0.25 if recipe.probability else 1))
     if recipe.probability:
-        fits = iter(_calibrated(list(fits), weighted, data.weights, team.part(0.75)))
+        fits = iter(_calibrated(list(fits), weighted, factors, team.part(0.75)))
     if preprocessor is None and is_whole:
         return fits
     return (
@@ -74,8 +74,11 @@ def _without_empty_classes(data: Examples, factors: Array) -> tuple[Examples, Ar
     return replace(data, labels=labels, classes=data.classes[present]), factors[present]
 
 
-def _calibrated(fits: list[Fit], data: Examples, weights: Array, team: Team) -> list[Fit]:
-    """Add probabilities, learnt from rows that the scoring model was not trained on."""
+def _calibrated(fits: list[Fit], data: Examples, factors: Array, team: Team) -> list[Fit]:
+    """Add probabilities, learnt from rows that the scoring model was not trained on.
+
+    The rows' weights include `factors`, the class weights.
+    """
     recipe, code, counts = fits[0].recipe, fits[0].model.decoder.code, data.counts()
     places = data.ranks_in_class(recipe.seed) + data.labels
     if data.groups is not None:
@@ -99,7 +102,12 @@ def _calibrated(fits: list[Fit], data: Examples, weights: Array, team: Team) -> 
     notes: tuple[str, ...] = ()
     if (rare := data.classes[counts < 3]).size:
         notes = (f"probabilities are rough for classes with under 3 rows: {listing(rare)}",)
-    is_joint, known = recipe.strategy.loss != "hinge", (data.labels[scored], weights[scored])
+    # The scored rows of a class stand for all of it, at its frequency before any class weight.
+    labels, weights = data.labels[scored], data.weights[scored]
+    totals = np.bincount(data.labels, data.weights)
+    weights = weights * (totals / factors / np.bincount(labels, weights))[labels]
+    known = labels, weights, factors * recipe.strategy.class_weights(totals)
+    is_joint = recipe.strategy.loss != "hinge"
     calibrations = [
         calibrate(one.model.decoder, is_joint, own, *known)
         for one, own in zip(fits, scores, strict=True)
