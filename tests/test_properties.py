@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import assume, example, given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn import svm
 
@@ -31,6 +31,22 @@ def quietly_fitted(model, *data):
         return model.fit(*data)
 
 
+def mostly_converging(check):
+    """A property of converged fits proves nothing if few converge, so those are counted."""
+
+    def test():
+        outcomes = []
+
+        def converged(*models):
+            outcomes.append(all(model.converged_ for model in models))
+            return outcomes[-1]
+
+        check(converged)
+        assert np.mean(outcomes) >= 0.8, "too many fits did not converge, and went unchecked"
+
+    return test
+
+
 def exact(method, strategy):
     # A penalised intercept is unique. A free one can lie anywhere in an interval.
     return SVC(
@@ -43,6 +59,7 @@ def exact(method, strategy):
     )
 
 
+@mostly_converging
 @given(
     problems,
     methods,
@@ -52,7 +69,7 @@ def exact(method, strategy):
     powers_of_ten(-3, 4),
 )
 def test_a_converged_result_meets_the_optimality_conditions(
-    data, method, strategy, intercept, scale, C
+    converged, data, method, strategy, intercept, scale, C
 ):
     X, y = data[0] * scale, data[1]
     model = SVC(
@@ -63,11 +80,12 @@ def test_a_converged_result_meets_the_optimality_conditions(
         C=C,
         max_iter=300_000,
     )
-    if quietly_fitted(model, X, y).converged_:
+    if converged(quietly_fitted(model, X, y)):
         assert violation(model, X, y) <= 1.001e-3
     assert np.isfinite(model.decision_function(X)).all()
 
 
+@mostly_converging
 @given(
     st.builds(blobs, st.integers(10, 300), st.integers(1, 20), st.just(2), seeds),
     kernels,
@@ -75,11 +93,11 @@ def test_a_converged_result_meets_the_optimality_conditions(
     powers_of_ten(-4, 6),
     st.sampled_from(["scale", 1.0]),
 )
-def test_never_worse_than_libsvm(data, kernel, scale, C, gamma):
+def test_never_worse_than_libsvm(converged, data, kernel, scale, C, gamma):
     X, y = data[0] * scale, data[1]
     ours = quietly_fitted(SVC(kernel=kernel, C=C, gamma=gamma, max_iter=300_000), X, y)
     assert np.isfinite(ours.decision_function(X)).all()
-    if not ours.converged_:
+    if not converged(ours):
         return
     assert violation(ours, X, y) <= 1.001e-3
     if kernel != "sigmoid":  # which has many stationary points
@@ -96,15 +114,19 @@ def test_never_worse_than_libsvm(data, kernel, scale, C, gamma):
         assert mine >= other - 1e-4 * abs(other)
 
 
+@mostly_converging
 @given(problems, methods, symmetric, seeds)
 @example(blobs(26, 1, 3, 181), ("smo", "poly"), "ovr", 1)
-def test_permuting_rows_and_renaming_classes_changes_nothing(data, method, strategy, seed):
+def test_permuting_rows_and_renaming_classes_changes_nothing(
+    converged, data, method, strategy, seed
+):
     X, y = data
     random = np.random.default_rng(seed)
     order, names = random.permutation(len(y)), random.permutation(y.max() + 1)
     before = quietly_fitted(exact(method, strategy), X, y)
     after = quietly_fitted(exact(method, strategy), X[order], names[y[order]])
-    assume(before.converged_ and after.converged_)
+    if not converged(before, after):
+        return
     assert after.objective_ == pytest.approx(before.objective_, rel=1e-7)
     scores = after.decision_function(X + 0.1)
     scores = scores[:, names] if scores.ndim == 2 else scores * (1 - 2 * names[0])
@@ -123,13 +145,15 @@ def test_shifting_changes_nothing_for_distance_kernels(data, kernel, shift):
     assert there.decision_function(X + shift) == pytest.approx(here.decision_function(X), abs=1e-4)
 
 
+@mostly_converging
 @given(problems, methods, symmetric, seeds)
-def test_a_weight_equals_repetition(data, method, strategy, seed):
+def test_a_weight_equals_repetition(converged, data, method, strategy, seed):
     X, y = data
     counts = np.r_[np.ones(4, int), np.random.default_rng(seed).integers(0, 4, len(y) - 4)]
     weighted = quietly_fitted(exact(method, strategy), X, y, counts)
     repeated = quietly_fitted(exact(method, strategy), X.repeat(counts, axis=0), y.repeat(counts))
-    assume(weighted.converged_ and repeated.converged_)
+    if not converged(weighted, repeated):
+        return
     assert weighted.decision_function(X + 0.1) == pytest.approx(
         repeated.decision_function(X + 0.1), abs=1e-4
     )

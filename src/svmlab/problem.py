@@ -64,6 +64,13 @@ class Problem:
             return ((1 - self.targets) * np.maximum(0, 1 + scores - own)).sum(axis=0)
         return np.maximum(0, 1 - self.margins(scores))
 
+    def is_bounded(self, coefficients: Array) -> Array:
+        """Which rows have a coefficient held at C. At the optimum, no other row pays a loss."""
+        size = np.abs(coefficients)
+        if self.loss == "weston_watkins":  # only the rivals' coefficients are capped at C
+            size = size * (self.targets == 0)
+        return np.asarray((size >= self.costs * (1 - 1e-9)).any(axis=0))
+
 
 @compiled
 def free_intercepts(B: Array, gradient: Array, lower: Array, upper: Array, starts: Array) -> Array:
@@ -106,6 +113,8 @@ class Solution:
     """The problems, by number, that a larger C might change."""
     failures: int = 1
     """Unless the status is `CONVERGED`, how many problems did not converge."""
+    support: Array | None = None
+    """With `weights`, which rows are support vectors. None takes those on or inside the margin."""
 
 
 class Certificate(NamedTuple):
@@ -131,16 +140,30 @@ def certify(problem: Problem, solution: Solution) -> Certificate:
         penalty = squares.sum() / 2
         dual = np.vdot(problem.targets, B) - penalty
         squares = squares - sums**2 if penalised else squares
-    if problem.hard_margin:  # scaling up until every margin is 1 gives a feasible point
-        worst = problem.margins(solution.scores).min()
-        primal = penalty / worst**2 if worst > 0 else np.inf
-    else:
-        primal = penalty + problem.costs @ problem.losses(solution.scores)
-    return Certificate(float(primal), float(dual), squares)
+    return Certificate(float(_primal(problem, solution, penalty)), float(dual), squares)
+
+
+def _primal(problem: Problem, solution: Solution, penalty: float) -> float:
+    """The primal objective at (w, b), or at a multiple of it where that is a tighter bound.
+
+    A solver leaves margins short of 1 by up to its tolerance, and a large C makes much of that.
+    Scaling (w, b) up until they are 1 adds only about twice the tolerance to the penalty.
+    """
+    scores, B = solution.scores, solution.coefficients
+    if problem.hard_margin:
+        worst = problem.margins(scores).min()
+        return penalty / worst**2 if worst > 0 else np.inf
+    primal = penalty + problem.costs @ problem.losses(scores)
+    if B is None or not problem.gram.space.kernel.convex:
+        return primal
+    worst = np.where(problem.is_bounded(B), 1.0, problem.margins(scores)).min()
+    if not 0 < worst < 1:
+        return primal
+    return min(primal, penalty / worst**2 + problem.costs @ problem.losses(scores / worst))
 
 
 def support_of(problem: Problem, solution: Solution) -> Array:
-    """Which rows are support vectors. Without coefficients, those on or inside the margin."""
-    if solution.coefficients is None:
-        return problem.margins(solution.scores) <= 1
-    return np.asarray(solution.coefficients.any(axis=0))
+    """Which rows are support vectors."""
+    if solution.coefficients is not None:
+        return np.asarray(solution.coefficients.any(axis=0))
+    return problem.margins(solution.scores) <= 1 if solution.support is None else solution.support

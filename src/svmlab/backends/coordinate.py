@@ -58,9 +58,10 @@ class Sweeps(Decomposition):
 
     @property
     def _sweep_steps_left(self) -> int:
-        if self.geometry == JOINT and self.rows > LARGEST_BLOCK:  # working sets would be slower
-            return self.steps_left
-        return min(self.steps_left, _MOST_SWEEPS * self.rows - self.steps)
+        most = _MOST_SWEEPS * self.rows
+        if self.geometry == JOINT and self.rows > LARGEST_BLOCK:
+            most = max(most, self.limit // 2)  # working sets are slow here, so they come later
+        return min(self.steps_left, most - self.steps)
 
     def _sweep(self, matrix: Factored, state: Array, goal: float) -> float:
         points, outputs = matrix.points, state.shape[1]

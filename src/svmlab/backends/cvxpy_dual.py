@@ -12,7 +12,7 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.backends.base import Backend, Task
-from svmlab.errors import InputError
+from svmlab.errors import InputError, check_count, check_number
 from svmlab.problem import NOT_SEPARABLE, Problem, Solution, Status, certify, free_intercepts
 from svmlab.team import Team
 
@@ -25,6 +25,16 @@ class CvxpyDual(Backend):
     name = "cvxpy"
     hard_margin = True
     most_coefficients = 5000
+
+    tol: float = 1e-3
+    """The largest relative duality gap that counts as converged."""
+    max_iter: int | None = None
+    """Interior-point steps for each problem. None allows 200, which is Clarabel's own limit."""
+
+    def __post_init__(self) -> None:
+        check_number("backend.tol", self.tol, above=0)
+        if self.max_iter is not None:
+            check_count("backend.max_iter", self.max_iter, most=2**31)
 
     def objection(self, task: Task) -> str | None:
         if task.kernel.needs_free_intercept and not task.kernel.convex:
@@ -49,7 +59,8 @@ class CvxpyDual(Backend):
         # An inaccurate result shows in the duality gap, and a failure in having no value.
         with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), suppress(cp.SolverError):
             team.check()
-            program.solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-10)
+            gaps = {"tol_gap_abs": 1e-12, "tol_gap_rel": min(1e-10, self.tol)}
+            program.solve(cp.CLARABEL, max_iter=self.max_iter or 200, **gaps)
         if B.value is None:
             failure = "cvxpy could not solve this problem; scale the features, or use backend=smo"
             raise InputError(NOT_SEPARABLE if problem.hard_margin else failure)
@@ -69,9 +80,11 @@ class CvxpyDual(Backend):
             Status.CONVERGED, program.solver_stats.num_iters or 0, scores, intercept, coefficients
         )
         primal, dual, _ = certify(problem, solution)
-        if problem.gram.space.kernel.convex and primal - dual > 1e-3 * abs(primal):
-            return replace(solution, status=Status.STALLED)
-        return solution
+        is_solved = program.status == cp.OPTIMAL  # all that is known without convexity
+        if problem.gram.space.kernel.convex:
+            is_solved = primal - dual <= self.tol * abs(primal)
+        cause = Status.LIMIT_REACHED if program.status == cp.USER_LIMIT else Status.STALLED
+        return solution if is_solved else replace(solution, status=cause)
 
 
 def _convex_form(K: Array, problem: Problem) -> Array:

@@ -4,7 +4,7 @@ It stops at the first separating line that it meets, however narrow its margin, 
 an SVM looks for the widest. It ignores C.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,7 +37,8 @@ class Perceptron(Backend):
         steps = signs if problem.hard_margin else signs * problem.costs / problem.costs.mean()
         random = np.random.default_rng(problem.seed)
         w, mistakes = np.zeros(X.shape[1]), list[float]()
-        best, fewest = w.copy(), len(signs) + 1
+        is_added = np.zeros(len(signs), bool)  # w is a sum of these rows, its support vectors
+        best, support, fewest = w.copy(), is_added.copy(), len(signs) + 1
         while len(mistakes) < self.epochs and fewest:
             team.check()
             queue = random.permutation(len(signs))
@@ -47,9 +48,11 @@ class Perceptron(Backend):
                 if wrong.size:
                     row = ahead[wrong[0]]
                     w += steps[row] * dense(X[row : row + 1])[0]
+                    is_added[row] = True
                 queue = queue[wrong[0] + 1 if wrong.size else _LOOK_AHEAD :]
             mistakes.append(float(np.sum(signs * (X @ w) <= 0)))
             if mistakes[-1] < fewest:  # the pocket rule, for classes that overlap
-                best, fewest = w.copy(), int(mistakes[-1])
+                best, support, fewest = w.copy(), is_added.copy(), int(mistakes[-1])
         status = Status.LIMIT_REACHED if fewest else Status.CONVERGED
-        return solution_of(X, best[:, None], status, len(mistakes), {"mistakes": mistakes})
+        solution = solution_of(X, best[:, None], status, len(mistakes), {"mistakes": mistakes})
+        return replace(solution, support=support)

@@ -3,20 +3,26 @@
 With the squared Frobenius penalty this is the problem of `svmlab.problem` at C = 1 / (2 lambda n).
 A given `rate` takes the textbook's plain steps. Without one, the step adapts to the size of the
 gradient (Kingma and Ba, 2015) and fades, so that any scale of data gets a good model.
+
+A loss that levels off proves nothing, since short steps level off anywhere. So the result is held
+against the dual, whose value no model can go below.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svmlab.arrays import Array, Matrix, is_sparse
 from svmlab.backends.base import Backend
 from svmlab.backends.batches import WHOLE, batches
+from svmlab.backends.coordinate import Coordinate
 from svmlab.backends.design_matrix import design_matrix, solution_of
 from svmlab.backends.hinge import GRADIENTS, PENALTIES
 from svmlab.errors import InputError, check_choice, check_count, check_flag, check_number
-from svmlab.problem import Problem, Solution, Status
+from svmlab.problem import Problem, Solution, Status, certify, support_of
 from svmlab.team import Team
+
+_NEAR_ENOUGH = 0.1  # the relative duality gap that counts as converged
 
 
 @dataclass(frozen=True)
@@ -80,19 +86,54 @@ class Primal(Backend):
                     raise InputError(self._divergence())
                 W -= adaptive(gradient, epoch / self.epochs) if adaptive else self.rate * gradient
             team.report((epoch + 1) / self.epochs)
-        return solution_of(X, W, self._status(losses), len(losses), {"loss": losses})
+        if self.rate and np.mean(losses[-max(1, len(losses) // 10) :]) > 10 * losses[0]:
+            raise InputError(self._divergence())
+        solution = solution_of(X, W, Status.LIMIT_REACHED, len(losses), {"loss": losses})
+        return self._checked(problem, solution, strength, team.part(0))
 
     def _divergence(self) -> str:
         return f"the loss diverges at backend.rate={self.rate}; lower it, or set it to null"
 
-    def _status(self, losses: list[float]) -> Status:
-        """Converged if the last tenth of the steps changed the loss by under 1% of its start."""
-        span = max(1, len(losses) // 10)
-        last, before = np.mean(losses[-span:]), np.mean(losses[-2 * span :][:span])
-        if self.rate and last > 10 * losses[0]:
-            raise InputError(self._divergence())
-        settled = len(losses) > 1 and abs(before - last) < 0.01 * losses[0]
-        return Status.CONVERGED if settled else Status.LIMIT_REACHED
+    def _checked(
+        self, problem: Problem, solution: Solution, strength: float, team: Team
+    ) -> Solution:
+        """The solution with its status and its support vectors.
+
+        Gradient steps leave rows on either side of the margin, so the dual says which rest on it.
+        """
+        support = problem.margins(solution.scores) < self.margin
+        if self.penalty == "frobenius" and strength:
+            # In units of the margin, this is the standard problem at C = 1 / (2 lambda n margin).
+            costs = problem.costs / (2 * strength * problem.costs.sum() * self.margin)
+            standard = replace(problem, costs=costs)
+            most = 1_000_000 + 500 * len(costs)  # so that the check does not outlast the fit
+            dual = Coordinate(tol=0.1, max_iter=most).solve(standard, None, team)
+            assert solution.weights is not None
+            in_margins = replace(
+                solution,
+                scores=solution.scores / self.margin,
+                weights=solution.weights / self.margin,
+                intercept=solution.intercept / self.margin,
+            )
+            upper, lower = certify(standard, in_margins).primal, certify(standard, dual).dual
+            # At a small C even w = 0 is near the optimum, so most of the way there counts too.
+            way = costs @ standard.losses(0 * solution.scores) - lower
+            has_converged = upper - lower < _NEAR_ENOUGH * np.clip(way, 0.01 * upper, upper)
+            # The dual of a free intercept is feasible, and so a bound, only once it is solved.
+            has_converged &= dual.status is Status.CONVERGED or problem.intercept != "free"
+            support |= support_of(standard, dual)
+        else:  # there is no dual at hand for the spectral norm, or for no penalty
+            has_converged = _has_levelled_off(solution.history["loss"])
+        status = Status.CONVERGED if has_converged else Status.LIMIT_REACHED
+        return replace(solution, status=status, support=support)
+
+
+def _has_levelled_off(losses: list[float]) -> bool:
+    """Whether the loss fell by a tenth or more, and under 1% of that fall came at the end."""
+    span = max(1, len(losses) // 10)
+    last, before = np.mean(losses[-span:]), np.mean(losses[-2 * span :][:span])
+    fall = losses[0] - last
+    return bool(fall > 0.1 * losses[0] and abs(before - last) < 0.01 * fall)
 
 
 class _AdaptiveSteps:

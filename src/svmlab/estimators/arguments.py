@@ -1,54 +1,90 @@
 """From the estimators' arguments to a recipe."""
 
-from dataclasses import fields
-from numbers import Integral
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from numbers import Integral, Real
 from typing import Any
 
 from sklearn.utils import check_random_state
 
 from svmlab.backends import BACKENDS, Backend
-from svmlab.errors import check_choice, check_count, check_flag, check_number
+from svmlab.errors import InputError, check_choice, check_count, check_flag, check_number, listing
 from svmlab.estimators.given_kernels import FunctionKernel
 from svmlab.kernels import KERNELS, Kernel
 from svmlab.multiclass import STRATEGIES, Strategy
 from svmlab.training import Recipe
 
+_KERNEL_ARGUMENTS = ("gamma", "degree", "coef0", "power")
+_BACKEND_ARGUMENTS = ("tol", "max_iter")
 
-def recipe_from(arguments: dict[str, Any]) -> Recipe:
-    options = dict(arguments)
+
+def wants_probabilities(probability: Any) -> Any:
+    """scikit-learn's own default is the word "deprecated", which means False."""
+    return False if probability == "deprecated" else probability
+
+
+def recipe_from(options: dict[str, Any], defaults: dict[str, Any]) -> Recipe:
     check_choice("decision_function_shape", options["decision_function_shape"], ["ovo", "ovr"])
     check_number("cache_size", options["cache_size"], above=0)
     check_count("max_iter", options["max_iter"], least=-1)
     check_flag("shrinking", options["shrinking"])
     check_flag("break_ties", options["break_ties"])
-    if options["max_iter"] == -1:
-        options["max_iter"] = None
-    if options["backend"] == "lowrank" and options["tol"] == 1e-3:
-        del options["tol"]  # an approximation has its own, looser default
 
-    kernel, seed = options["kernel"], options["random_state"]
-    if kernel == "precomputed":
-        kernel = Kernel()  # stands in until the matrix is known
-    elif callable(kernel) and not isinstance(kernel, Kernel):
-        kernel = FunctionKernel(kernel)
+    def given(keys: Iterable[str]) -> dict[str, Any]:
+        return {key: options[key] for key in keys if not _is_same(options[key], defaults[key])}
+
+    seed = options["random_state"]
     if seed is not None and not isinstance(seed, Integral):
         seed = check_random_state(seed).randint(2**31)
+    backend = _component("backend", options["backend"], Backend, BACKENDS)
     return Recipe(
-        kernel=_component("kernel", kernel, Kernel, KERNELS, options),
-        backend=_component("backend", options["backend"], Backend, BACKENDS, options),
-        strategy=_component("strategy", options["strategy"], Strategy, STRATEGIES, {}),
+        kernel=_kernel(options["kernel"], given(_KERNEL_ARGUMENTS)),
+        backend=_with_arguments("backend", backend, given(_BACKEND_ARGUMENTS)),
+        strategy=_component("strategy", options["strategy"], Strategy, STRATEGIES),
         C=options["C"],
         intercept=options["intercept"],
         class_weight=options["class_weight"],
-        probability=options["probability"],
+        probability=wants_probabilities(options["probability"]),
         seed=int(seed or 0),
     )
 
 
-def _component(key: str, value: Any, base: type, known: dict[str, Any], options: Any) -> Any:
-    """A ready object as it is, or the one of that name with whichever options it takes."""
+def _kernel(value: Any, arguments: dict[str, Any]) -> Kernel:
+    if isinstance(value, Kernel):
+        return _with_arguments("kernel", value, arguments)
+    if value == "precomputed":
+        kernel = Kernel()  # stands in until the matrix is known
+    elif callable(value):
+        kernel = FunctionKernel(value)
+    else:
+        kernel = _component("kernel", value, Kernel, KERNELS)
+    # As in scikit-learn, one grid may cross its kernels with parameters that only some of them use.
+    used = {key: own for key, own in arguments.items() if hasattr(kernel, key) or key == "power"}
+    return _with_arguments("kernel", kernel, used)
+
+
+def _component(key: str, value: Any, base: type, known: dict[str, Any]) -> Any:
+    """A ready object as it is, or the one of that name."""
     if isinstance(value, base):
         return value
     check_choice(key, value, known)
-    kind = known[value]
-    return kind(**{f.name: options[f.name] for f in fields(kind) if f.name in options})
+    return known[value]()
+
+
+def _with_arguments(key: str, component: Any, arguments: dict[str, Any]) -> Any:
+    """Each argument sets the field of its name, unless there is none or it is set already."""
+    defaults = {field.name: field.default for field in fields(component)}
+    for name, value in arguments.items():
+        if name not in defaults:
+            own = f", or give a {type(component).__name__} with its {listing(defaults)}"
+            raise InputError(
+                f"{key}={component.name} has no {name}; leave it out{own * bool(defaults)}"
+            )
+        if getattr(component, name) not in (defaults[name], value):
+            raise InputError(f"{name}={value} contradicts {key}={component}; give it only once")
+    return replace(component, **arguments) if arguments else component
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    """False for an array or a flag, so that the field's own check refuses it."""
+    return isinstance(value, str | Real) and not isinstance(value, bool) and value == default

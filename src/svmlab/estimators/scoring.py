@@ -1,6 +1,8 @@
 """Any scikit-learn scorer, applied to a fitted model."""
 
+import warnings
 from dataclasses import dataclass, replace
+from inspect import signature
 from typing import Any
 
 from sklearn.metrics import get_scorer, get_scorer_names
@@ -31,11 +33,22 @@ class _Adapter:
         face.n_features_in_ = model.scorer.width
         X, y = model.features(data.X), data.classes[data.labels]
         weights = {} if (data.weights == 1).all() else {"sample_weight": data.weights}
+        scorer = get_scorer(self.scoring)
+        if weights and not _takes_weights(scorer):
+            message = "the scorer takes no sample_weight, so held-out rows are scored unweighted"
+            warnings.warn(message, stacklevel=1)
+            weights = {}
         try:
-            return float(get_scorer(self.scoring)(face, X, y, **weights))
+            return float(scorer(face, X, y, **weights))
         except (AttributeError, ValueError) as error:
             remedy = "turn probability on" if "predict_proba" in str(error) else "choose another"
             cause = str(error).splitlines()[0]
             raise InputError(
                 f"scoring={self.scoring} does not apply ({cause}); {remedy}"
             ) from error
+
+
+def _takes_weights(scorer: Any) -> bool:
+    """`make_scorer` accepts them whatever its metric does, so there the metric is asked."""
+    parameters = signature(getattr(scorer, "_score_func", scorer)).parameters.values()
+    return any(one.name == "sample_weight" or one.kind is one.VAR_KEYWORD for one in parameters)

@@ -17,13 +17,13 @@ from sklearn.utils.validation import check_is_fitted
 from svmlab.arrays import Array, Matrix, dense
 from svmlab.backends import Backend
 from svmlab.errors import InputError
-from svmlab.estimators.arguments import recipe_from
+from svmlab.estimators.arguments import recipe_from, wants_probabilities
 from svmlab.estimators.given_kernels import Lookup
 from svmlab.estimators.validation import new_rows, training_input
 from svmlab.formats import write_model
 from svmlab.model.schema import Schema
 from svmlab.model.scorers import Expansion, Hyperplanes
-from svmlab.multiclass import Strategy
+from svmlab.multiclass import OneVsOne, Strategy
 from svmlab.progress import progress_bar
 from svmlab.team import MEMORY_MB, Team, assemble
 from svmlab.training import Examples, Fit, Recipe, fit
@@ -33,8 +33,9 @@ class SVC(ClassifierMixin, BaseEstimator):
     """C-support vector classification, with the arguments and attributes of scikit-learn's SVC.
 
     It differs in that it uses every core, breaks tied votes by margin, always stops, and predicts
-    the arg-max of its probabilities. It does not scale its input. `shrinking` and `break_ties`
-    are accepted, and always on.
+    the arg-max of its probabilities times its class weights. It does not scale its input.
+    `shrinking` and `break_ties` are accepted, and always on. `gamma`, `tol` and their like also
+    apply to a kernel or backend that is given as an object, and are refused if they cannot.
 
     Parameters beyond scikit-learn's
     --------------------------------
@@ -122,14 +123,14 @@ class SVC(ClassifierMixin, BaseEstimator):
         scores = model.class_scores(X, self.n_jobs)
         return self._for_all_classes(scores, scores.min(axis=1, keepdims=True) - 1)
 
-    @available_if(lambda self: self.probability)
+    @available_if(lambda self: wants_probabilities(self.probability))
     def predict_proba(self, X: Any) -> Array:
         X = self._validate(X)
         if self.model_.calibration is None:
             raise InputError("this model was fitted with probability=False; fit it again")
         return self._for_all_classes(self.model_.probabilities(X, self.n_jobs), 0.0)
 
-    @available_if(lambda self: self.probability)
+    @available_if(lambda self: wants_probabilities(self.probability))
     def predict_log_proba(self, X: Any) -> Array:
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
@@ -167,9 +168,16 @@ class SVC(ClassifierMixin, BaseEstimator):
     def _prepare(
         self, options: dict[str, Any], X: Any, y: Any, sample_weight: Any
     ) -> tuple[Recipe, Examples]:
-        recipe = recipe_from(options)
+        recipe = recipe_from(options, DEFAULTS)
         X, y = training_input(self, X, y)
         data = Examples.of(X, y, sample_weight)
+        lacks_pairs = len(data.classes) > 2 and not isinstance(recipe.strategy, OneVsOne)
+        if lacks_pairs and self.decision_function_shape == "ovo":
+            warnings.warn(
+                f"strategy={recipe.strategy.name} has no pairs, so decision_function gives a "
+                "column for each class; leave decision_function_shape out",
+                stacklevel=3,
+            )
         if not self._is_precomputed:
             return recipe, data
         if X.shape[0] != X.shape[1]:
@@ -235,3 +243,6 @@ class SVC(ClassifierMixin, BaseEstimator):
         full = np.zeros((len(values), len(self.classes_))) + absent
         full[:, np.isin(self.classes_, self.model_.classes)] = values
         return full
+
+
+DEFAULTS = SVC().get_params()

@@ -9,10 +9,11 @@ from sklearn.model_selection import check_cv
 from svmlab.backends import Backend
 from svmlab.errors import InputError
 from svmlab.estimators.scoring import scorer_for
-from svmlab.estimators.svc import SVC
+from svmlab.estimators.svc import DEFAULTS, SVC
+from svmlab.kernels.definitions import GammaKernel
 from svmlab.multiclass import Strategy
 from svmlab.team import MEMORY_MB
-from svmlab.training import fit
+from svmlab.training import Recipe, fit
 from svmlab.tuning import at_point, make_grid, search
 
 
@@ -21,7 +22,8 @@ class SVCCV(SVC):
 
     Parameters beyond `SVC`'s
     -------------------------
-    Cs, gammas : the values to try. None is a grid that suits the data.
+    Cs, gammas : the values to try. None is a grid that suits the data, or the gamma of a
+        kernel such as `Gaussian(0.5)`.
     param_grid : more kernel parameters to search, such as {"degree": [2, 3]}.
     cv : a number of stratified folds, any scikit-learn splitter, or (train, test) pairs.
     scoring : any scikit-learn scorer, or its name. None is accuracy.
@@ -62,12 +64,12 @@ class SVCCV(SVC):
         self.__dict__.update({key: value for key, value in locals().items() if key != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        options = SVC().get_params() | self.get_params(deep=False)
+        options = DEFAULTS | self.get_params(deep=False)
         scorer = scorer_for(options["scoring"])
         if self._is_precomputed and scorer is not scorer_for(None):
             raise InputError("a precomputed kernel is tuned on accuracy alone; leave scoring out")
         recipe, data = self._prepare(options, X, y, sample_weight)
-        given = {"C": options["Cs"], "gamma": options["gammas"], **(options["param_grid"] or {})}
+        given = self._given_axes(recipe)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # rare classes get a note that names them instead
             splitter = check_cv(options["cv"], data.labels, classifier=True)
@@ -82,3 +84,17 @@ class SVCCV(SVC):
         for note in filter(None, [*found.notes, found.edge_note()]):
             warnings.warn(note, UserWarning, stacklevel=2)
         return self
+
+    def _given_axes(self, recipe: Recipe) -> dict[str, Any]:
+        params = self.get_params(deep=False)
+        given = dict(params["param_grid"] or {})
+        for key, argument in (("C", "Cs"), ("gamma", "gammas")):
+            if params[argument] is not None:
+                if key in given:
+                    raise InputError(f"{argument} and param_grid both give {key}; leave one out")
+                given[key] = params[argument]
+        if "gamma" in given and not hasattr(recipe.kernel, "gamma"):
+            raise InputError("this kernel has no gamma to tune; leave gammas out")
+        if "gamma" not in given and isinstance(recipe.kernel, GammaKernel):
+            given["gamma"] = None if isinstance(recipe.kernel.gamma, str) else recipe.kernel.gamma
+        return given

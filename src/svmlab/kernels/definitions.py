@@ -3,15 +3,16 @@
 Each states its parameters and its properties. The arithmetic is in `formulas`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from svmlab.arrays import Array, Matrix, column_moments
+from svmlab.arrays import Array, Matrix, as_matrix, column_moments
 from svmlab.errors import InputError, check_choice, check_count, check_number
 
 KERNELS: dict[str, type["Kernel"]] = {}
+_BUILT_IN: dict[str, type["Kernel"]] = {}
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,24 @@ class Kernel:
     """Whether the dual is convex only where the coefficients sum to zero."""
 
     def __init_subclass__(cls) -> None:
+        # A built-in name selects a compiled formula, which would bypass a subclass's own.
         if "name" in vars(cls):
+            if cls.name in _BUILT_IN:
+                raise InputError(f"the kernel name {cls.name} is built in; choose another")
             KERNELS[cls.name] = cls
+            if cls.__module__ == __name__:
+                _BUILT_IN[cls.name] = cls
+        elif cls.__call__ is not Kernel.__call__:
+            cls.name = Kernel.name
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
         """The kernel between every row of A and every row of B."""
+        from svmlab.kernels.space import built_in_values
+
+        for kind in _BUILT_IN.values():
+            if isinstance(self, kind):
+                plain = kind(**{field.name: getattr(self, field.name) for field in fields(kind)})
+                return built_in_values(plain, as_matrix(A), as_matrix(B))
         raise NotImplementedError
 
     @property

@@ -13,6 +13,7 @@ from svmlab.kernels.formulas import CODES, GAUSSIAN, LINEAR, TRIANGULAR, Formula
 from svmlab.kernels.points import FormulaPoints, Points
 from svmlab.kernels.rows import Rows, SparseRows
 from svmlab.kernels.scaling import LONG, scale_for
+from svmlab.team import Team
 
 _NO_CENTRE = np.empty(0)
 _SAMPLED_CELLS = 2**14
@@ -103,6 +104,13 @@ class Space:
                 f"the {self.kernel.name} kernel overflows on these rows; "
                 "scale the features, or lower gamma or the degree"
             )
+
+
+def built_in_values(kernel: Kernel, A: Matrix, B: Matrix) -> Array:
+    """A compiled formula between every row of A and every row of B."""
+    space = Space.of(kernel.fitted_to(B, np.ones(B.shape[0])), B, free_intercept=False)
+    left, right = (space.exact_points(space.source(X), np.arange(X.shape[0])) for X in (A, B))
+    return left.block(right, Team.alone())
 
 
 def _repeats_often(sample: Array) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.problem import Problem, Solution
+from svmlab.problem import Problem, Solution, support_of
 from svmlab.training.result import Fit
 
 _ON_THE_MARGIN = 1e-3
@@ -45,8 +45,5 @@ class Margins:
 
 def _are_bounded(problem: Problem, solution: Solution, margins: Array) -> Array:
     if solution.coefficients is None:
-        return margins < 1 - _ON_THE_MARGIN
-    size = np.abs(solution.coefficients)
-    if problem.loss == "weston_watkins":  # only the rivals' coefficients are capped at C
-        size = size * (problem.targets == 0)
-    return np.asarray((size >= problem.costs * (1 - 1e-9)).any(axis=0))
+        return support_of(problem, solution) & (margins < 1 - _ON_THE_MARGIN)
+    return problem.is_bounded(solution.coefficients)

@@ -67,7 +67,7 @@ def solve_code(
         kernel, X = Linear(), factor.features
     space = Space.of(kernel, X, recipe.intercept == "free").plus(recipe.intercept == "penalized")
     shared = Gram(space, space.source(X), np.arange(len(data)))
-    wants_weights = isinstance(kernel, Linear) and (
+    wants_weights = kernel.name == "linear" and (
         not is_sparse(X) or X.shape[1] * code.shape[1] <= _LARGEST_WEIGHTS
     )
     cost, jobs = value_cost(X.size / len(data)), [Job(0, code.shape[1], is_bundle=False)]

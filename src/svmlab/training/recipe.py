@@ -45,6 +45,8 @@ class Recipe:
             check_choice("class_weight", self.class_weight, ["balanced"])
         check_flag("probability", self.probability)
         check_count("seed", self.seed, least=0, most=2**32 - 1)
+        if self.C != 1 and getattr(self.backend, "regularization", None) is not None:
+            raise InputError("C and backend.regularization both set the penalty; leave one out")
         if objection := self.backend.objection(self.task):
             remedy = next(self._remedies(), "backend=auto strategy=ovo intercept=free")
             raise ImpossibleError(f"{objection}; use {remedy}")
