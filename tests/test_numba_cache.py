@@ -60,8 +60,9 @@ def set_modes(folder, mode):
 
 def answer_and_hits(machine, program=REPORT):
     places = {"PYTHONPATH": machine / "site", "TMPDIR": machine / "tmp", "HOME": "/nonexistent"}
+    places |= {"XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": ""}
     command = [sys.executable, "-B", "-c", program]
-    return subprocess.check_output(command, env=places, cwd=machine, text=True).split()
+    return subprocess.check_output(command, env=os.environ | places, cwd=machine, text=True).split()
 
 
 def test_the_cache_is_reused_until_any_compiled_source_changes(machine):

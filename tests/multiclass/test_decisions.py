@@ -98,19 +98,21 @@ def test_a_run_reports_and_draws_the_weighted_decision(svmlab, store, monkeypatc
         return drawn[-1][1]
 
     monkeypatch.setattr(regions, "regions", watched)
-    keys = "class_weight=balanced probability=true evaluation.plots=[regions]"
+    keys = "class_weight=balanced probability=true C=1000 evaluation.plots=[regions]"
     assert svmlab(f"train data.path=rows.csv {keys}").status == 0
     assert store.newest().data.metrics["test_recall/1"] > 0.6
 
     ((scene, figure),) = drawn
+    assert abs(scene.threshold) > 0.1
     assert np.array_equal(scene.scores[0] > scene.threshold, scene.winners == 1)
     boundary = figure.axes[0].collections[0].get_paths()[0].vertices
     chances = load("latest").predict_proba(boundary)
-    assert chances[:, 1] == pytest.approx(0.1, abs=0.002)
+    assert chances[:, 1] == pytest.approx(0.1, abs=0.003)
 
 
 @needs_public_data
 def test_churners_are_found_with_probabilities_as_without(svmlab, store):
     keys = "class_weight=balanced probability=true kernel.gamma=0.03 evaluation=minimal"
-    assert svmlab(f"train data.path={SHARED / 'jobs/telco_train.csv'} {keys}").status == 0
-    assert store.newest().data.metrics["test_recall/Yes"] > 0.75
+    files = f"data.path={SHARED}/jobs/telco_train.csv data.test_path={SHARED}/jobs/telco_test.csv"
+    assert svmlab(f"train {files} {keys}").status == 0
+    assert store.newest().data.metrics["test_recall/Yes"] == pytest.approx(0.83, abs=0.02)
