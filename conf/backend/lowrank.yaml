@@ -1,5 +1,5 @@
 # An approximation for large data: a Nystrom factor and a linear solver.
 _target_: svmlab.backends.LowRank
 landmarks: 500  # more is closer to exact, and slower
-tol: 0.1        # loose, since the factor is approximate anyway
+tol: 0.1
 max_iter: null

@@ -30,7 +30,7 @@ def scores(model, *weights):
         ({"kernel": Polynomial(degree=2), "coef0": 1}, {"kernel": "poly", "degree": 2, "coef0": 1}),
         ({"backend": Smo(), "tol": 0.5}, {"tol": 0.5}),
         ({"backend": "lowrank", "tol": 1e-3}, {"backend": LowRank(tol=1e-3)}),
-        ({"backend": LowRank(landmarks=30), "tol": 1e-3}, {"backend": LowRank(1e-3, None, 30)}),
+        ({"backend": LowRank(landmarks=30), "tol": 1e-2}, {"backend": LowRank(1e-2, None, 30)}),
         (svm.SVC().get_params(), {}),
     ],
 )

@@ -38,6 +38,7 @@ class LowRank(Coordinate):
     linear_only = False
     intercepts = ("penalized", "none")
 
+    tol: float = 0.1
     landmarks: int = 500
 
     def __post_init__(self) -> None:

@@ -37,6 +37,8 @@ def recipe_from(options: dict[str, Any], defaults: dict[str, Any]) -> Recipe:
     if seed is not None and not isinstance(seed, Integral):
         seed = check_random_state(seed).randint(2**31)
     backend = _component("backend", options["backend"], Backend, BACKENDS)
+    if isinstance(options["backend"], str) and hasattr(backend, "tol"):
+        backend = replace(backend, tol=options["tol"])  # its own default may be another
     return Recipe(
         kernel=_kernel(options["kernel"], given(_KERNEL_ARGUMENTS)),
         backend=_with_arguments("backend", backend, given(_BACKEND_ARGUMENTS)),
