@@ -21,6 +21,7 @@ import numba
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from (svmlab[\w.]*) import", re.MULTILINE)
+_USER = os.geteuid() if os.name == "posix" else 0
 _FOLDERS_KEPT = 4  # so that switching between a few branches or installations compiles nothing
 
 
@@ -29,7 +30,7 @@ def cache_folder() -> Path | None:
     key, chosen = _key(), os.environ.get("NUMBA_CACHE_DIR")
     for place in [Path(chosen)] if chosen else _usual_places():
         with suppress(OSError):
-            return _claim(place.resolve() / f"svmlab-{os.geteuid()}" / key)
+            return _claim(place.resolve() / f"svmlab-{_USER}" / key)
     if chosen:
         logging.getLogger("svmlab").warning(
             f"svmlab: nothing is cached in NUMBA_CACHE_DIR={chosen}; "
@@ -88,6 +89,8 @@ def _is_protected(status: os.stat_result, may_be_shared: bool) -> bool:
 
     In a shared one, such as the temporary folder, the sticky bit sees to that.
     """
+    if os.name != "posix":  # there are no such modes, and each user's own folders are private
+        return True
     is_open = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
     is_sticky = may_be_shared and status.st_mode & stat.S_ISVTX
-    return status.st_uid in (0, os.geteuid()) and bool(is_sticky or not is_open)
+    return status.st_uid in (0, _USER) and bool(is_sticky or not is_open)

@@ -64,7 +64,7 @@ class Predictor:
         chances = self._scoring_model.probabilities(X)
         names = [f"probability_{name}" for name in self.classes_]
         return {
-            "prediction": self.classes_[chances.argmax(axis=1)],
+            "prediction": self.classes_[self.model.decide(chances)],
             **dict(zip(names, chances.T, strict=True)),
         }
 

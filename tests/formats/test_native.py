@@ -32,11 +32,13 @@ def rewritten(change, source=SAMPLES / "version_1.npz"):
     return "model.npz"
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", [*range(1, VERSION + 1), "1_categories"])
+@pytest.mark.filterwarnings("ignore:.*training never saw")
 def test_every_released_version_still_opens_and_agrees(version):
+    """Each sample was written, and its rows answered, by the release of that version."""
     model, rows = (
         load(SAMPLES / f"version_{version}.npz"),
-        pd.read_csv(SAMPLES / f"version_{version}.csv"),
+        pd.read_csv(SAMPLES / f"version_{version}.csv", keep_default_na=False),
     )
     assert model.predict(rows).tolist() == rows["prediction"].tolist()
     assert model.predict_proba(rows) == pytest.approx(rows.filter(like="probability").to_numpy())

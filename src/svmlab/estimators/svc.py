@@ -150,7 +150,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         """Write .npz, which `svmlab.load` and `svmlab predict` read, or .onnx, or .model."""
         check_is_fitted(self)
         names = tuple(getattr(self, "feature_names_in_", ()))
-        write_model(replace(self.model_, schema=Schema(names)), Path(path))
+        write_model(replace(self.model_, schema=Schema.of_numbers(names)), Path(path))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

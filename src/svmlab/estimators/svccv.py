@@ -1,15 +1,19 @@
 """`SVCCV`: an `SVC` that finds its own C and gamma."""
 
 import warnings
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.model_selection import check_cv
+from sklearn.utils import check_consistent_length
 
 from svmlab.backends import Backend
-from svmlab.errors import InputError
+from svmlab.errors import InputError, check_count
 from svmlab.estimators.scoring import scorer_for
 from svmlab.estimators.svc import DEFAULTS, SVC
+from svmlab.folds import folds_from, k_fold
 from svmlab.kernels.definitions import GammaKernel
 from svmlab.multiclass import Strategy
 from svmlab.team import MEMORY_MB
@@ -70,11 +74,14 @@ class SVCCV(SVC):
             raise InputError("a precomputed kernel is tuned on accuracy alone; leave scoring out")
         recipe, data = self._prepare(options, X, y, sample_weight)
         given = self._given_axes(recipe)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # rare classes get a note that names them instead
-            splitter = check_cv(options["cv"], data.labels, classifier=True)
-            pairs = splitter.split(data.X, data.labels, groups)
-            folds = [(np.asarray(train), np.asarray(test)) for train, test in pairs]
+        if groups is not None:
+            check_consistent_length(data.labels, groups)
+            data = replace(data, groups=np.unique(groups, return_inverse=True)[1])
+        if isinstance(cv := 5 if options["cv"] is None else options["cv"], Integral):
+            check_count("cv", cv, least=2)
+            folds = k_fold(data.labels, data.groups, int(cv), seed=None)
+        else:
+            folds = folds_from(check_cv(cv), data.X, data.labels, data.groups, strict=True)
         with self._team(data) as team:
             axes = make_grid(recipe, data, given)
             found = search(recipe, data, axes, folds, team.part(0.95), scorer, options["halving"])

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from svmlab.arrays import Array
 
 
@@ -14,8 +16,12 @@ def _from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Version 1 keeps its answers, and says so in version 2's terms.
 
     Its categories match in any letter case. None of them stands for a missing cell, which the
-    preprocessor goes on filling with the commonest.
+    preprocessor goes on filling with the commonest. Its decision is the arg-max of its
+    probabilities, with no weight or bias on any class.
     """
+    if header["calibration"] is not None:
+        arrays["calibration.class_weights"] = np.ones(len(arrays["classes"]))
+        arrays["calibration.biases"] = np.zeros(len(arrays["classes"]))
     if not (schema := header["schema"]):
         return
     names, categories = schema.pop("names"), schema.pop("categories")

@@ -34,6 +34,9 @@ def check_model(model: Model) -> None:
     if calibration := model.calibration:
         _reals(calibration.slopes, outputs)
         _reals(calibration.offsets, outputs)
+        _reals(calibration.biases, classes)
+        _reals(calibration.class_weights, classes)
+        _require((calibration.class_weights > 0).all())
         _require(
             0 < calibration.sharpness < np.inf and (not calibration.joint or classes == outputs)
         )

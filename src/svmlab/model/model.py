@@ -38,7 +38,7 @@ class Model:
 
     def feature_names(self) -> list[str]:
         """Of the features after preprocessing, where a category is `column=value`."""
-        schema, steps = self.schema or Schema(()), self.preprocessor
+        schema, steps = self.schema or Schema(), self.preprocessor
         names = [schema.feature_name(at) for at in (steps.numeric if steps else range(self.width))]
         for column, code in steps.one_hot if steps else ():
             name = schema.feature_name(column)
@@ -79,8 +79,7 @@ class Model:
     def decide(self, probabilities: Array) -> Array:
         """Each row's position in `classes`: the greatest probability times class weight."""
         assert self.calibration is not None
-        weights = self.calibration.class_weights
-        return (probabilities if weights is None else probabilities * weights).argmax(axis=1)
+        return (probabilities * self.calibration.class_weights).argmax(axis=1)
 
     def class_indices(self, X: Matrix, threads: Threads = None) -> Array:
         return self._by_chunk(self._winners, X, threads)

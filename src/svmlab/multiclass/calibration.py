@@ -27,19 +27,15 @@ class Calibration:
     offsets: Array
     sharpness: float
     joint: bool
-    class_weights: Array | None = None
-    """A positive factor for each class. None is all ones."""
-    biases: Array | None = None
-    """Added to each class's sharpened evidence. None is all zeros."""
+    class_weights: Array
+    """A positive factor for each class."""
+    biases: Array
+    """Added to each class's sharpened evidence."""
 
     def probabilities(self, decoder: Decoder, scores: Array) -> Array:
         """Classes by rows, from outputs by rows."""
         logits = self.sharpness * self.evidence(decoder, scores)
-        if self.biases is not None:
-            logits += self.biases[:, None]
-        if self.class_weights is not None:
-            logits -= np.log(self.class_weights)[:, None]
-        return _softmax(logits)
+        return _softmax(logits + (self.biases - np.log(self.class_weights))[:, None])
 
     def evidence(self, decoder: Decoder, scores: Array) -> Array:
         odds = self.slopes[:, None] * scores + self.offsets[:, None]
@@ -51,7 +47,7 @@ class Calibration:
     @property
     def threshold(self) -> float:
         """For a model with one output, the score at which its decision changes."""
-        lean = 0.0 if self.biases is None else (self.biases[1] - self.biases[0]) / self.sharpness
+        lean = (self.biases[1] - self.biases[0]) / self.sharpness
         return float(-(self.offsets[0] + lean) / self.slopes[0])
 
 
@@ -71,7 +67,8 @@ def calibrate(
         slopes, offsets = np.full(count, 2 / (scores.std(axis=1).mean() or 1)), np.zeros(count)
     else:
         slopes, offsets = _sigmoids(decoder.code, scores, labels, weights, class_weights)
-    unsharpened = Calibration(slopes, offsets, 1.0, joint, class_weights)
+    no_biases = np.zeros(len(class_weights))
+    unsharpened = Calibration(slopes, offsets, 1.0, joint, class_weights, no_biases)
     parts = np.array_split(scores, 1 + scores.size // 2**20, axis=1)
     evidence = np.hstack([unsharpened.evidence(decoder, part) for part in parts])
     own = labels, np.arange(len(labels))
@@ -91,7 +88,6 @@ def calibrate(
         )
         return float(np.exp(best.x))
 
-    no_biases = np.zeros(len(class_weights))
     sharpness = best_sharpness(no_biases)
 
     def loss(biases: Array) -> tuple[float, Array]:

@@ -26,6 +26,8 @@ _lock = RLock()
 def mlflow_environment() -> Iterator[None]:
     """svmlab's defaults for the variables that the user has not set. MLflow reads them per call."""
     added = {name: value for name, value in MLFLOW_DEFAULTS.items() if name not in os.environ}
+    if os.path.expanduser("~") == "~":  # noqa: PTH111  (MLflow's import fails without a home)
+        added["HOME"] = os.sep
     os.environ.update(added)
     try:
         yield

@@ -7,6 +7,7 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.errors import InputError, listing
+from svmlab.folds import k_fold
 from svmlab.model.preprocessing import Preprocessor
 from svmlab.multiclass.calibration import calibrate
 from svmlab.team import Team
@@ -80,22 +81,20 @@ def _calibrated(fits: list[Fit], data: Examples, factors: Array, team: Team) -> 
     The rows' weights include `factors`, the class weights.
     """
     recipe, code, counts = fits[0].recipe, fits[0].model.decoder.code, data.counts()
-    places = data.ranks_in_class(recipe.seed) + data.labels
-    if data.groups is not None:
-        places = np.unique(data.groups, return_inverse=True)[1]
-    fold_of = places % CALIBRATION_FOLDS
+    most = len(data) if data.groups is None else len(np.unique(data.groups))
+    folds = k_fold(data.labels, data.groups, np.clip(most, 2, CALIBRATION_FOLDS), recipe.seed)
     # Many outputs by many rows would not fit in memory, so only some rows may be scored.
     scored = data.share_of_each_class(
         _MOST_HELD_OUT_SCORES / (code.shape[1] * len(data)), recipe.seed
     )
     scores = np.empty((len(fits), code.shape[1], len(scored)))
 
-    for fold in np.unique(fold_of[scored]):
+    for train, test in folds:
         # A class that lies wholly in this fold cannot be held out, or no model would know it.
-        is_elsewhere = np.isin(data.labels, data.labels[fold_of != fold])
-        kept = np.flatnonzero((fold_of != fold) | ~is_elsewhere)
-        Cs, part = [one.recipe.C for one in fits], team.part(1 / CALIBRATION_FOLDS)
-        held_out = fold_of[scored] == fold
+        kept = np.union1d(train, test[~np.isin(data.labels[test], data.labels[train])])
+        Cs, part = [one.recipe.C for one in fits], team.part(1 / len(folds))
+        if not (held_out := np.isin(scored, test)).any():
+            continue
         for at, one in enumerate(solve_code(recipe, Cs, data.take(kept), code, part)):
             scores[at][:, held_out] = one.model.scores(data.X[scored[held_out]], team).T
 
