@@ -11,6 +11,8 @@ defaults:
   - tracking: local
   - experiment: null
   - sweep: null
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
 
 C: 1.0              # the price of a margin violation; inf is the hard margin
 intercept: null     # free, penalized or none; null suits the strategy and backend
@@ -29,3 +31,12 @@ tune:               # read by `svmlab tune` alone
   scoring: accuracy # any scikit-learn scorer
   halving: false    # drop poor points early, on a part of the rows
   scheduler: null   # a Dask scheduler's address
+
+hydra:              # MLflow keeps each run's files, so Hydra writes only a launcher's logs
+  output_subdir: null
+  job:
+    chdir: false
+  sweep:
+    dir: mlruns/launcher/${now:%Y%m%d-%H%M%S}
+  sweeper:
+    params: {}      # KEY: a,b,c makes the run a sweep

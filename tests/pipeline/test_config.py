@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from svmlab.errors import InputError
 from svmlab.pipeline.config import Composer
-from svmlab.pipeline.overrides import parse, parse_axes
+from svmlab.pipeline.overrides import parse
+from svmlab.pipeline.plan import make_plan
 from svmlab.pipeline.settings import Settings
 from tests.support import refusal, runs_of
 
@@ -41,6 +42,44 @@ from tests.support import refusal, runs_of
         ("data=circle data.rows=1000000000", "past the limit"),
         ("-m C=1,-1", "above 0"),
         ("-m kernel=linear,rbf kernel.gama=1", "kernel.gam"),
+        ("-m hydra/sweeper=nonsense", "hydra/sweeper/nonsense"),
+        ("hydra/launcher=3", "must be a string"),
+        ("hydra/launcher=joblib", "add -m"),
+        ("hydra.nonsense=1", "hydra.nonsense is not a setting"),
+        ("+hydra.nonsense=1", "hydra.nonsense has no effect"),
+        ("hydra.run.dir=out", "hydra.run.dir has no effect"),
+        ("hydra.job.chdir=true", "hydra.job.chdir has no effect"),
+        ("hydra/job_logging=stdout", "has no effect"),
+        ("hydra.searchpath=[.]", "use --config-dir"),
+        ("-m hydra.sweeper.max_batch_size=1", "has no effect"),
+        ("-m hydra.sweep.dir=out", "add hydra/launcher="),
+        ("-m hydra/launcher=joblib hydra.launcher.n_job=1", "n_job is not a setting"),
+        ("-m hydra/launcher=basic,joblib", "cannot be swept"),
+        ("-m C=interval(1,2)", "cannot be swept"),
+        ("-m data.path=glob(*.csv)", "only a group's options"),
+        ("-m seed=range(1000000000000)", "10,000 or fewer"),
+        ("-m sweep=seeds,kernels", "a command of its own"),
+        ("-m C=1,2 tracking.experiment=${C}", "tracking.experiment one value"),
+        ("+C=2", "already at 'C'"),
+        ("-m +C=2,3", "already at 'C'"),
+        ("+gamma=2", "did you mean kernel.gamma?"),
+        ("++kernel.gama=2", "did you mean kernel.gamma?"),
+        ("+tune.halve=true", "did you mean tune.halving?"),
+        ("+tracking.url=x", "did you mean tracking.uri?"),
+        ("tune=null", "tune is not a setting"),
+        ("tracking.experiment=${hydra:nothing}", "has no value"),
+        ("~kernel", "every run needs a kernel"),
+        ("~kernel.degree", "does not exist"),
+        ("C=${nothing}", "'nothing' not found"),
+        ("tracking.uri=${oc.env:SVMLAB_UNSET}", "SVMLAB_UNSET"),
+        ("tracking.uri=${hydra:runtime.output_dir}/runs", "has no value"),
+        ("data.drop=${oc.env:PATH}", "not a list"),
+        ("kernel._target_=no.Such", "No module named"),
+        ("--resolve", "add --cfg"),
+        ("--cfg --package nothing", "not in the config"),
+        ("--cfg -m", "not allowed with"),
+        ("-cn other", "--config-dir"),
+        ("--config-path=other", "--config-dir"),
     ],
 )
 def test_a_mistake_is_refused_before_any_work(svmlab, store, words, hint):
@@ -65,7 +104,7 @@ def test_help_teaches_the_commands_and_every_option(svmlab):
 def test_each_option_builds_and_states_its_classs_defaults(group):
     composer = Composer()
     for option in composer.options[group]:
-        job = composer.job("train", {group: option})
+        job = composer.job("train", parse([f"{group}={option}"]))
         Settings.of(job)
         written = dict(job.config[group])
         kind = get_class(written.pop("_target_"))
@@ -74,23 +113,66 @@ def test_each_option_builds_and_states_its_classs_defaults(group):
         }
 
 
+def data_of(*words):
+    return Settings.of(Composer().job("train", parse(words))).source
+
+
 def test_a_users_text_needs_no_quotes():
-    Path("a, b (1)=é.csv").touch()
-    words = ["data.path=a, b (1)=é.csv", "data.label=${price} [€]", "data.drop=[x (cm), 名前]"]
+    name = "it's a, b (1)=é ${seed}.csv"
+    Path(name).touch()
+    words = [
+        *(f"data.path={name}", "data.label=${price} ${€", "data.drop=[x (cm, dry), 名前, ${C}]"),
+        *("data.classes=[007,1.50,true,null,???,'a, b',it's]", "data.group=1e3", "data.sheet=01"),
+        *("data.separator=\\t", "data.decimal=,", "class_weight={>50K:2,no way:0.5,007:1,a:b:3}"),
+    ]
     expected = {
-        "data.path": "a, b (1)=é.csv",
-        "data.label": "${price} [€]",
-        "data.drop": ["x (cm)", "名前"],
+        "path": name,
+        "label": "${price} ${€",
+        "drop": ["x (cm, dry)", "名前", "${C}"],
+        "classes": ["007", "1.50", "true", "null", "???", "a, b", "it's"],
+        "group": "1e3",
+        "sheet": "01",
+        "separator": "\t",
+        "decimal": ",",
     }
-    assert parse(words) == expected
-    assert parse_axes(words) == {key: [value] for key, value in expected.items()}
-    assert parse(["class_weight={>50K:2,no way:0.5}"]) == {
-        "class_weight": {">50K": 2, "no way": 0.5}
-    }
-    assert parse_axes(["data.path=a.csv,b.csv", "seed=range(2)"]) == {
-        "data.path": ["a.csv", "b.csv"],
-        "seed": [0, 1],
-    }
+    (in_sweep,) = make_plan("train", words, Composer()).jobs.values()
+    for job in (Composer().job("train", parse(words)), in_sweep):
+        built = Settings.of(job)
+        assert {key: getattr(built.source, key) for key in expected} == expected
+        assert built.recipe.class_weight == {">50K": 2, "no way": 0.5, "007": 1, "a:b": 3}
+
+
+def test_the_cells_that_are_missing_and_the_id_column_stay_text():
+    missing, name = parse(["data.missing=[-999,NA,null,'',?]", "data.id=007"])
+    assert (missing.value(), name.value()) == (["-999", "NA", "null", "", "?"], "007")
+
+
+def test_a_users_text_can_be_swept():
+    words = ["data.path=a (1).csv,${oc.env:SVMLAB_UNSET,b.csv}", "data.drop=[007],[x [cm],y]"]
+    jobs = make_plan("train", [*words, "data.label=choice(1.50,???)"], Composer()).jobs.values()
+    assert [[job.config["data"][key] for key in ("path", "drop", "label")] for job in jobs] == [
+        [path, drop, label]
+        for path in ("a (1).csv", "b.csv")
+        for drop in (["007"], ["x [cm]", "y"])
+        for label in ("1.50", "???")
+    ]
+
+
+def test_a_path_or_a_name_is_interpolated_where_that_is_meant(monkeypatch):
+    monkeypatch.setenv("PLACE", "${seed}")
+    source = data_of(
+        *("data.path=${oc.env:PLACE}/${seed}.csv", "data.test_path=\\${seed}.csv"),
+        *("data.label=${oc.env:PLACE}", "data.sheet=\\${oc.env:PLACE}"),
+        *("data.drop=[a]", "data.categorical=${data.drop}"),
+    )
+    assert (source.path, source.test_path) == ("${seed}/0.csv", "${seed}.csv")
+    assert (source.label, source.sheet, source.categorical) == ("${seed}", "${oc.env:PLACE}", ["a"])
+
+
+def test_a_bound_may_name_any_class():
+    job = Composer().job("train", parse(["expect.test_recall/jabłko v1.5=[0,1]"]))
+    assert Settings.of(job).expect == {"test_recall/jabłko v1.5": (0, 1)}
+    assert job.overrides == {"expect.test_recall/jabłko v1.5": [0, 1]}
 
 
 @settings(max_examples=8 * settings.default.max_examples)

@@ -1,7 +1,14 @@
 """The command line's grammar and help."""
 
 import re
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
+from argparse import (
+    SUPPRESS,
+    Action,
+    ArgumentParser,
+    BooleanOptionalAction,
+    Namespace,
+    RawDescriptionHelpFormatter,
+)
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import fill
@@ -49,15 +56,28 @@ examples:
   svmlab tune data=wine tune.scoring=f1_macro tune.cv=10""",
 }
 _FILE_OPTIONS = ("separator", "decimal", "encoding", "sheet")
+_INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
+_REFUSED = {
+    ("-cn", "--config-name", "-cp", "--config-path"): "use --config-dir DIR experiment=NAME",
+    ("-sc", "--shell-completion", "--hydra-help"): "leave it out",
+    ("--experimental-rerun",): "repeat the overrides in the run's overrides.yaml",
+    ("--tracking-uri",): "write tracking.uri=URI",
+}
+
+
+class _Refuse(Action):
+    def __call__(self, parser: ArgumentParser, _: Any, value: Any, flag: str | None = None) -> None:
+        parser.exit(2, f"svmlab: error: {parser.prog} does not take {flag}; {self.const}\n")
 
 
 class _Parser(ArgumentParser):
     """Errors take one line. Help lists the options that are on disk, so it cannot go stale."""
 
     def error(self, message: str) -> NoReturn:
-        if typo := re.search(r"COMMAND: invalid choice: '(.*?)' \(choose from (.*)\)", message):
-            from svmlab.errors import suggestion
+        from svmlab.errors import redact, suggestion
 
+        message = redact(message)
+        if typo := re.search(r"COMMAND: invalid choice: '(.*?)' \(choose from (.*)\)", message):
             hint = suggestion(typo[1], re.findall(r"\w+", typo[2]))
             self.exit(2, f"svmlab: error: {typo[1]} is not a command; {hint}\n")
         self.exit(2, f"svmlab: error: {message}; see {self.prog} --help\n")
@@ -98,17 +118,7 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
         "tune": "search C and gamma by cross-validation, refit and test",
     }
     for name, purpose in purposes.items():
-        sub = command(name, "training:train", purpose, store=False)
-        sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
-        sub.add_argument(
-            "-m", "--multirun", action="store_true", help="sweep over comma-separated values"
-        )
-        sub.add_argument(
-            "-c", "--cfg", nargs="?", const="job", choices=["job"], help="print the config and stop"
-        )
-        sub.add_argument(
-            "--config-dir", type=Path, metavar="DIR", help="a folder of your own options"
-        )
+        _add_hydras_flags(command(name, "training:train", purpose, store=False))
 
     sub = command("compare", "comparing:compare", "a leaderboard of tracked runs")
     sub.add_argument(
@@ -165,10 +175,42 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
         parser.print_help()
         parser.exit()
     if words[0] in purposes:
-        options = commands.choices[words[0]].parse_intermixed_args(words[1:])
+        options = commands.choices[words[0]].parse_intermixed_args(_with_defaults(words[1:]))
         options.command = words[0]
         return options
     return parser.parse_args([_as_option(word) for word in words])
+
+
+def _add_hydras_flags(sub: ArgumentParser) -> None:
+    sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+    mode = sub.add_mutually_exclusive_group()
+    mode.add_argument(
+        "-m", "--multirun", action="store_true", help="sweep over comma-separated values"
+    )
+    mode.add_argument("-r", "--run", action="store_true", help="one run, even of a preset's sweep")
+    mode.add_argument(
+        "-c", "--cfg", choices=["job", "hydra", "all"], help="print the config (default: job)"
+    )
+    mode.add_argument(
+        "-i", "--info", choices=_INFO, metavar="TOPIC", help=f"print Hydra's {', '.join(_INFO)}"
+    )
+    sub.add_argument("--resolve", action="store_true", help="with --cfg, resolve interpolations")
+    sub.add_argument("-p", "--package", metavar="KEY", help="with --cfg, print only this part")
+    sub.add_argument(
+        "-cd", "--config-dir", type=Path, metavar="DIR", help="a folder of your own options"
+    )
+    for flags, remedy in _REFUSED.items():
+        sub.add_argument(*flags, nargs="?", action=_Refuse, const=remedy, help=SUPPRESS)
+
+
+def _with_defaults(words: Sequence[str]) -> list[str]:
+    """A bare --cfg or --info must not take the override after it for its value."""
+    defaults = {"-c": "job", "--cfg": "job", "-i": "all", "--info": "all"}
+    filled = []
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        is_bare = word in defaults and not re.fullmatch(r"\w[\w-]*", following)
+        filled += [word, defaults[word]] if is_bare else [word]
+    return filled
 
 
 def _as_option(word: str) -> str:

@@ -4,35 +4,41 @@ import os
 import sys
 from argparse import Namespace
 
-import yaml
-
 from svmlab.cli.reporting import report_run, report_sweep
 from svmlab.errors import InputError, redact
 from svmlab.pipeline.config import Composer
 from svmlab.pipeline.overrides import parse
-from svmlab.pipeline.plan import make_plan
+from svmlab.pipeline.plan import Sweeping, make_plan, single_job
 from svmlab.pipeline.settings import Settings
 
 
 def train(options: Namespace) -> int:
     if options.config_dir:  # a user's YAML may name a class in a module beside it, or here
         sys.path += [str(options.config_dir.resolve()), os.getcwd()]  # noqa: PTH109
+    if (options.resolve or options.package) and not options.cfg:
+        raise InputError("--resolve and --package change what --cfg prints; add --cfg")
     composer = Composer(options.config_dir)
-    if options.multirun or any(word.startswith("sweep=") for word in options.overrides):
-        if options.cfg:
-            raise InputError("--cfg shows one job; remove -m and the sweep's lists")
-        return _sweep(options, composer)
-    if any(word.startswith("hydra/launcher") for word in options.overrides):
-        raise InputError("a launcher runs a sweep; add -m")
-    job = composer.job(options.command, parse(options.overrides))
-    settings = Settings.of(job)
-    if options.cfg:
-        print(redact(yaml.safe_dump(job.config, sort_keys=False, allow_unicode=True)), end="")
+    if options.cfg or options.info:
+        print(redact(_description(options, composer)), end="")
         return 0
+    words = options.overrides + ["hydra.mode=RUN"] * options.run
+    if options.multirun or Sweeping.of(words, composer).is_asked_for:
+        return _sweep(options, composer)
+    settings = Settings.of(single_job(options.command, words, composer))
 
     from svmlab.pipeline.run import execute  # after the checks, so that a typo is refused quickly
 
     return report_run(execute(settings), settings.tracking.uri)
+
+
+def _description(options: Namespace, composer: Composer) -> str:
+    session, overrides = composer.session, parse(options.overrides)
+    with session.open():
+        if options.info:
+            composer.whole(overrides)
+            return session.info(options.info, composer.words(overrides))
+        Settings.of(composer.job(options.command, overrides))
+        return session.cfg(composer.whole(overrides), options.cfg, options.package, options.resolve)
 
 
 def _sweep(options: Namespace, composer: Composer) -> int:

@@ -18,8 +18,8 @@ def tune(*overrides: str) -> "Outcome":
 
 def _run(command: str, overrides: tuple[str, ...]) -> "Outcome":
     from svmlab.pipeline.config import Composer
-    from svmlab.pipeline.overrides import parse
+    from svmlab.pipeline.plan import single_job
     from svmlab.pipeline.run import execute
     from svmlab.pipeline.settings import Settings
 
-    return execute(Settings.of(Composer().job(command, parse(overrides))))
+    return execute(Settings.of(single_job(command, overrides, Composer())))

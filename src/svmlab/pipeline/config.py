@@ -1,25 +1,21 @@
-"""Composing a job's config with Hydra. What leaves this module is plain dictionaries."""
+"""Composing a job's config with Hydra. What leaves in a job is plain dictionaries."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from hydra import compose, initialize_config_dir
-from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
+from hydra.core.override_parser.types import Override
+from hydra.errors import ConfigCompositionException
+from omegaconf import OmegaConf, open_dict
 
-from svmlab.errors import InputError, check_choice, suggestion
-from svmlab.pipeline.groups import conf_folder, options_by_group
-from svmlab.pipeline.overrides import Overrides
-
-_OPEN_ENDED = ("expect", "class_weight", "tune.grid", "tune.cv")
-"""Sections in which the user chooses the keys."""
+from svmlab.errors import InputError, check_choice
+from svmlab.pipeline import keys
+from svmlab.pipeline.groups import PRESETS, check_package, options_by_group
+from svmlab.pipeline.overrides import OPEN_ENDED, decoded
+from svmlab.pipeline.session import Session, make_current
 
 
 @dataclass(frozen=True)
@@ -28,103 +24,186 @@ class Job:
     config: dict[str, Any]
     choices: dict[str, str]
     """The option taken from each group."""
-    overrides: Overrides
+    overrides: dict[str, Any]
+    """The keys that the command line set. One that it deleted begins with ~."""
+    chosen: frozenset[str] = frozenset()
+    """The groups whose option the user named, on the command line or in a preset."""
 
 
 class Composer:
-    """Hydra picks the group options. Values are then set on a copy, which a sweep does cheaply."""
+    """Hydra composes; this refuses what Hydra would let pass unread."""
 
     def __init__(self, user_folder: Path | None = None) -> None:
         self.user_folder = user_folder and user_folder.resolve()
         self.options = options_by_group(self.user_folder)
+        self.stages = [group for group in self.options if group not in PRESETS]
+        self.session = Session(self.user_folder)
+        self._chosen_by = cache(self.session.chosen_groups)
+        self._composed = lru_cache(32)(self.session.compose)
+        self._checked: dict[tuple[str, ...], Any] = {}
 
-    def job(self, command: str, overrides: Overrides) -> Job:
-        groups = self._groups(overrides)
-        config, choices = copy.deepcopy(_composed(self.user_folder, self._words(groups))[:2])
-        for group in config.keys() & groups.keys() if "experiment" in groups else ():
-            # A preset's kernel.gamma must not follow the user to a kernel that has none.
-            own = _composed(self.user_folder, self._words({group: groups[group]}))[0][group]
-            config[group] = {key: value for key, value in config[group].items() if key in own}
-        for key, value in overrides.items():
-            if key not in self.options and not key.startswith(("hydra.", "hydra/")):
-                self._assign(config, key, value, choices)
-        return Job(command, config, choices, overrides)
+    def job(self, command: str, overrides: Sequence[Override], swept: Collection[str] = ()) -> Job:
+        with self.session.open():
+            whole, chosen = self.whole(overrides, swept), self.chosen(overrides)
+            config, choices = self.session.resolved(whole), self._choices(whole)
+            if any(override.is_delete() for override in overrides):
+                config = _filled(config, self.session.resolved(self.plain(choices)))
+        flat, typed = flatten(config), {}
+        for override in overrides:
+            if not override.is_hydra_override():
+                key = "~" * override.is_delete() + decoded(override.key_or_group)
+                typed[key] = flat.get(key, decoded(override.value()))
+        keys.check_values(flat, typed)
+        return Job(command, config, choices, typed, chosen)
 
-    def sweep_preset(self, name: str) -> list[str]:
-        """The axes that a `sweep=` preset adds, as command-line words."""
-        words = self._words(self._groups({"sweep": name}))
-        return [f"{key}={values}" for key, values in _composed(self.user_folder, words)[2].items()]
+    def whole(self, overrides: Sequence[Override], swept: Collection[str] = ()) -> Any:
+        """The checked config with Hydra's own part, before interpolation.
 
-    @contextmanager
-    def hydra_config(self, words: list[str]) -> Iterator[DictConfig]:
-        """Hydra's own config under these words, while Hydra is set up for a launcher."""
-        with _hydra(self.user_folder) as search_path:
-            yield compose("config", [*search_path, *words], return_hydra_config=True)
+        Composing takes 50 ms, too long for each job of a sweep. So a swept value is given to Hydra
+        as an interpolation, and jobs that differ only in such values share one composition.
+        """
+        words, values = self.words(overrides), {}
+        for at, override in enumerate(overrides):
+            if override.key_or_group in swept and _is_plain_value(override):
+                words[at] = f"{override.get_key_element()}=${{hydra.swept.at{at}}}"
+                values[f"at{at}"] = override.value()
+        if tuple(words) not in self._checked:
+            whole = copy.deepcopy(self._compose(words, overrides))
+            self._checked[tuple(words)] = self._check(whole, overrides)
+        whole = make_current(self._checked[tuple(words)])
+        if values:
+            with open_dict(whole.hydra):
+                whole.hydra.swept = values
+        return whole
 
-    def _groups(self, overrides: Overrides) -> dict[str, str]:
-        groups = {k: v for k, v in overrides.items() if k in self.options and v is not None}
-        for group, option in groups.items():
-            check_choice(group, option, self.options[group])
-        if "data.path" in overrides and "experiment" not in groups:
-            groups.setdefault("data", "file")
-        return groups
+    def words(self, overrides: Sequence[Override]) -> list[str]:
+        """What Hydra is given: the overrides, and then the option that they imply."""
+        words = [str(override.input_line) for override in overrides]
+        if "data" not in self.chosen(overrides):
+            presets = _preset_words(overrides)
+            is_typed = any(override.key_or_group == "data.path" for override in overrides)
+            if is_typed or (presets and "data.path" in _flat(self._composed(presets))):
+                words.append("data=file")
+        return words
 
-    def _words(self, groups: dict[str, str]) -> tuple[str, ...]:
-        return tuple(f"{group}={option}" for group, option in sorted(groups.items()))
+    def chosen(self, overrides: Sequence[Override]) -> frozenset[str]:
+        """Groups whose option these overrides name, themselves or through a preset."""
+        named = set()
+        for override in overrides:
+            group, option = override.key_or_group, override.value()
+            if group in self.stages and override.is_delete():
+                raise InputError(f"every run needs a {group}; write {group}=OPTION, not ~{group}")
+            if group in self.options and not (override.is_delete() or isinstance(option, dict)):
+                check_choice(group, option, self.options[group])
+                check_package(self.user_folder, group, str(option))
+                named.add(group)
+        presets = _preset_words(overrides)
+        return frozenset({*named, *(self._chosen_by(presets) if presets else ())})
 
-    def _assign(
-        self, config: dict[str, Any], key: str, value: Any, choices: dict[str, str]
-    ) -> None:
-        section = next((name for name in _OPEN_ENDED if key.startswith(f"{name}.")), None)
-        *parents, last = (
-            [*section.split("."), key[len(section) + 1 :]] if section else key.split(".")
-        )
-        if not section and key not in (known := flatten(config)) and key not in _OPEN_ENDED:
-            raise InputError(f"{key} is not a setting{self._hint(key, known, choices)}")
-        for parent in parents:
-            if not isinstance(config[parent], dict):
-                config[parent] = {}
-            config = config[parent]
-        config[last] = value
+    def unchecked(self, overrides: Sequence[Override]) -> Any:
+        """As `whole`, for some of a command's overrides, which the checks cannot judge alone."""
+        return make_current(self._compose(self.words(overrides), overrides))
 
-    def _hint(self, key: str, known: dict[str, Any], choices: dict[str, str]) -> str:
-        group, _, field = key.partition(".")
-        for option in self.options.get(group, ()) if field else ():
-            if field in _composed(self.user_folder, (f"{group}={option}",))[0].get(group, ()):
-                return f" of {group}={choices[group]}; it belongs to {group}={option}"
-        if same_end := [name for name in known if name.endswith(f".{key}")]:
-            return f"; did you mean {min(same_end, key=lambda name: name.startswith('tune.'))}?"
-        near = [name for name in known if name.startswith(f"{group}.")] if field else []
-        return f"; {suggestion(key, near or [*self.options, *known])}"
+    def plain(self, choices: dict[str, str]) -> Any:
+        """The config that these stages' files state, without presets or overridden values."""
+        return self._composed(tuple(f"{g}={choices[g]}" for g in self.stages if g in choices))
+
+    def _choices(self, whole: Any) -> dict[str, str]:
+        choices: Any = OmegaConf.to_container(whole.hydra.runtime.choices)
+        return {group: option for group, option in choices.items() if option and "/" not in group}
+
+    def _compose(self, words: list[str], overrides: Sequence[Override]) -> Any:
+        """Where Hydra's advice is to add a +, a typo or another option's key is likelier."""
+        try:
+            return self._composed(tuple(words))
+        except ConfigCompositionException as error:
+            key = next((o.key_or_group for o in overrides if _is_refused(o, error)), None)
+            if key is None:
+                raise
+        groups = [w for w in words if w.split("=")[0] in (*self.options, "hydra/launcher")]
+        start, group = self._composed(tuple(groups)), key.partition(".")[0]
+        for option in self.options[group] if group in self.stages else ():
+            if key in _flat(self.plain({group: option})):
+                own = f"{group}={self._choices(start)[group]}"
+                raise InputError(f"{key} is not a setting of {own}; it belongs to {group}={option}")
+        raise keys.unknown_key(key, [*self.options, *_flat(start)])
+
+    def _check(self, whole: Any, overrides: Sequence[Override]) -> Any:
+        flat, choices = _flat(whole), self._choices(whole)
+        keys.check_references(flat)
+        has_files = self.user_folder or choices.keys() & PRESETS
+        if not (has_files or any(map(_escapes_hydras_check, overrides))):
+            return whole
+        known = _flat(self.plain(choices))
+        typed = {override.key_or_group for override in overrides}
+        keys.check_hydra_keys(flat, known, typed)
+        for key in (key for key in flat if key not in known and not key.startswith("hydra.")):
+            group, _, name = key.partition(".")
+            if key in self.stages:
+                remedy = f"write - override /{key}: {flat[key]} under defaults:"
+                raise InputError(f"a preset cannot choose an option as a value of {key}; {remedy}")
+            if group not in self.stages:
+                if not keys.is_referred_to(key, flat):
+                    raise keys.unknown_key(key, [*self.options, *known])
+            elif (
+                key not in typed
+                and "." not in name
+                and key in self._keys_of_presets_stages(choices)
+            ):
+                with open_dict(whole):  # a preset's gamma must not follow the user to kernel=linear
+                    del whole[group][name]
+        return whole  # any other key that was added to a stage is for its class to take or refuse
+
+    def _keys_of_presets_stages(self, choices: dict[str, str]) -> keys.Flat:
+        presets = self._composed(tuple(f"{g}={choices[g]}" for g in PRESETS if g in choices))
+        return _flat(self.plain(self._choices(presets)))
 
 
-def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(config: dict[str, Any], prefix: str = "") -> keys.Flat:
     """Dotted keys, without the classes that Hydra instantiates."""
-    flat: dict[str, Any] = {}
+    flat: keys.Flat = {}
     for key, value in config.items():
-        if isinstance(value, dict) and f"{prefix}{key}" not in _OPEN_ENDED:
+        if isinstance(value, dict) and f"{prefix}{key}" not in OPEN_ENDED:
             flat |= flatten(value, f"{prefix}{key}.")
         elif key != "_target_":
             flat[f"{prefix}{key}"] = value
     return flat
 
 
-@contextmanager
-def _hydra(user_folder: Path | None) -> Iterator[list[str]]:
-    try:
-        with initialize_config_dir(str(conf_folder()), "svmlab", version_base="1.3"):
-            yield [f"hydra.searchpath=['file://{user_folder}']"] if user_folder else []
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        cause = " ".join(str(error).split("Config search path")[0].split())[:400]
-        raise InputError(f"the configuration is not valid: {cause}") from error
+def _flat(whole: Any) -> keys.Flat:
+    config: Any = OmegaConf.to_container(whole)
+    return flatten(config)
 
 
-@cache
-def _composed(user_folder: Path | None, words: tuple[str, ...]) -> tuple[Any, Any, dict[str, str]]:
-    """The config, the options chosen, and a sweep preset's axes."""
-    with _hydra(user_folder) as search_path:
-        whole = compose("config", [*search_path, *words], return_hydra_config=True)
-        config = OmegaConf.masked_copy(whole, [str(key) for key in whole if key != "hydra"])
-        choices = {g: o for g, o in whole.hydra.runtime.choices.items() if o and "hydra" not in g}
-        axes = dict(whole.hydra.sweeper.get("params") or {})
-        return OmegaConf.to_container(config, resolve=True), choices, axes
+def _filled(config: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """A key that was deleted with ~ takes its default."""
+    for key in config.keys() & defaults.keys():
+        if isinstance(config[key], dict) and isinstance(defaults[key], dict):
+            config[key] = defaults[key] | config[key]
+    return defaults | config
+
+
+def _preset_words(overrides: Sequence[Override]) -> tuple[str, ...]:
+    return tuple(str(one.input_line) for one in overrides if one.key_or_group in PRESETS)
+
+
+def _is_plain_value(override: Override) -> bool:
+    """Not a group's option, a dictionary to merge, or text that OmegaConf gives a meaning."""
+    value = override.value()
+    may_be_option = isinstance(value, str) and "." not in override.key_or_group
+    has_meaning = any(mark in repr(value) for mark in ("{", "???"))
+    return not (may_be_option or has_meaning or override.is_delete())
+
+
+def _is_refused(override: Override, error: Exception) -> bool:
+    return str(error).startswith(f"Could not override '{override.key_or_group}'.\nTo append")
+
+
+def _escapes_hydras_check(override: Override) -> bool:
+    """It adds a key, replaces a whole section, or is one of Hydra's own."""
+    key, is_added = override.key_or_group, override.is_add() or override.is_force_add()
+    return (
+        override.is_hydra_override()
+        or key == "tune"
+        or (is_added and not key.startswith(OPEN_ENDED))
+    )

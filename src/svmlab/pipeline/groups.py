@@ -6,6 +6,9 @@ import yaml
 
 from svmlab.errors import InputError
 
+PRESETS = ("experiment", "sweep")
+"""Groups whose options set any key. Every other group is a stage of a run."""
+
 
 def conf_folder() -> Path:
     """Inside the package when it is installed from a wheel, else at the top of the checkout."""
@@ -21,12 +24,21 @@ def options_by_group(user_folder: Path | None = None) -> dict[str, list[str]]:
     options: dict[str, list[str]] = {}
     for path in sorted(conf_folder().glob("*/[!_]*.yaml")):
         options.setdefault(path.parent.name, []).append(path.stem)
-    is_separate = user_folder and user_folder != conf_folder()
-    for path in sorted(user_folder.glob("*/[!_]*.yaml")) if user_folder and is_separate else ():
-        if path.stem in options.get(path.parent.name, ()):  # Hydra would ignore it without a word
-            raise InputError(f"{path} has the name of a built-in option; rename it")
-        options.get(path.parent.name, []).append(path.stem)
+    if user_folder and user_folder != conf_folder():
+        for group, names in options.items():
+            for path in sorted((user_folder / group).rglob("[!_]*.yaml")):
+                name = path.relative_to(user_folder / group).with_suffix("").as_posix()
+                if name in names:  # Hydra would ignore it without a word
+                    raise InputError(f"{path} has the name of a built-in option; rename it")
+                names.append(name)
     return options
+
+
+def check_package(user_folder: Path | None, group: str, option: str) -> None:
+    """Without this header, Hydra puts a preset's keys in a section that nothing reads."""
+    path = user_folder and group in PRESETS and user_folder / group / f"{option}.yaml"
+    if path and path.is_file() and b"@package" not in path.read_bytes():
+        raise InputError(f"{path} would set nothing; make its first line # @package _global_")
 
 
 def default_options() -> dict[str, str]:

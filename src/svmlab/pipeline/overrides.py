@@ -1,99 +1,138 @@
-"""Command-line overrides, in Hydra's grammar but for the user's own text, which needs no quotes."""
+"""The command line in Hydra's grammar: this adds the quotes and plus signs that users may omit."""
 
-import csv
+import os
 import re
 from collections.abc import Iterable
-from itertools import product
-from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from svmlab.errors import InputError, redact
+from svmlab.pipeline.groups import PRESETS
 
-Overrides = dict[str, Any]
-MOST_JOBS = 10_000
-
+OPEN_ENDED = ("expect", "class_weight", "tune.grid", "tune.cv", "hydra.sweeper.params")
+"""Sections in which the user chooses the keys."""
+LISTS = {"data.features", "data.drop", "data.classes", "data.categorical", "data.missing"}
+_NAMES = {"data.label", "data.group", "data.id", "data.sheet", "data.name", "data.encoding"}
 _FILES = {"data.path", "data.test_path"}
-_NAMES = {"data.label", "data.group", "data.name", "data.sheet"}
-_WHOLE_TEXT = {
-    "data.separator",
-    "data.decimal",
-    "tracking.uri",
-    "tracking.experiment",
-    "tracking.run_name",
-}
-_LISTS = {"data.features", "data.drop", "data.classes", "data.categorical"}
+_NEVER_SWEPT = (
+    *("data.separator", "data.decimal", "hydra.sweeper.params."),
+    *("tracking.uri", "tracking.experiment", "tracking.run_name"),
+)
+_MEANT = r"oc\.|hydra:|now:|data\."  # how an interpolation begins, and no column's name does
+_HEX = "_svmlab_hex_"
+_PARSER = OverridesParser.create()
 
 
-def parse(words: Iterable[str]) -> Overrides:
-    """The overrides of one run."""
-    axes = parse_axes(words, sweep=False)
-    return {key: values[0] for key, values in axes.items()}
-
-
-def parse_axes(words: Iterable[str], sweep: bool = True) -> dict[str, list[Any]]:
-    """Each key's values. Only in a sweep may there be several."""
-    axes = {}
+def parse(words: Iterable[str], sweep: bool = False) -> list[Override]:
+    """Hydra's overrides for these words. Only in a sweep may one have several values."""
+    overrides = []
     for word in words:
-        key, equals, text = word.partition("=")
-        if not equals or not key.lstrip("+"):
-            raise InputError(f"{redact(word)} is not a setting; write KEY=VALUE, as in data=iris")
-        key = key.lstrip("+")
-        axes[key] = _values(key, text, sweep)
-        if len(axes[key]) > 1 and not sweep:
-            raise InputError(
-                f"{word} has several values; add -m to sweep, or write a list as [a,b]"
-            )
-    return axes
+        try:
+            overrides.append(override := _PARSER.parse_override(_spelled_out(word, sweep)))
+        except HydraException as error:
+            remedy = "write KEY=VALUE, as in data=iris, with quotes round a value that is text"
+            raise InputError(f"{redact(word)} cannot be read; {remedy}") from error
+        if override.is_sweep_override() and not sweep:
+            remedy = "add -m to sweep, or write a list as [a,b]"
+            raise InputError(f"{redact(word)} has several values; {remedy}")
+    return overrides
 
 
-def combinations(axes: dict[str, list[Any]]) -> list[Overrides]:
-    count = 1
-    for values in axes.values():
-        count *= len(values)
-    if not 0 < count <= MOST_JOBS:
-        raise InputError(f"the sweep has {count:,} jobs; make it between 1 and {MOST_JOBS:,}")
-    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+def with_value(override: Override, text: str) -> Override:
+    """The same override with another value, given in Hydra's grammar."""
+    return _PARSER.parse_override(f"{override.get_key_element()}={text}")
 
 
-def _values(key: str, text: str, sweep: bool) -> list[Any]:
-    if text == "null":
-        return [None]
-    if key in _LISTS:
-        lists = re.findall(r"\[(.*?)\](?:,|$)", text) if sweep else []
-        return [_items(inner) for inner in lists or [text.removeprefix("[").removesuffix("]")]]
-    if key in _WHOLE_TEXT:
-        return [
-            _unquoted(text).replace("\\t", "\t") if key == "data.separator" else _unquoted(text)
-        ]
-    if key in _FILES | _NAMES:
-        is_one = not sweep or (key in _FILES and Path(text).is_file())
-        return [_unquoted(text)] if is_one else _items(text)
-    if key == "class_weight" and text.startswith("{") and text.count("{") == 1:
-        entries = (entry.rpartition(":") for entry in text.strip("{}").split(","))
-        return [
-            {_unquoted(name.strip()): _values("C", value, False)[0] for name, _, value in entries}
-        ]
-    try:
-        override = OverridesParser.create().parse_override(f"key={text}")
-        if not override.is_sweep_override():
-            return [override.value()]
-        values = [
-            value for _, value in zip(range(MOST_JOBS + 1), override.sweep_iterator(), strict=False)
-        ]
-    except HydraException as error:
-        raise InputError(
-            f"{key}={redact(text)} cannot be read; put quotes round the value"
-        ) from error
-    return [getattr(value, "text", value) for value in values]
+def literal(text: str) -> str:
+    """A value that both Hydra and OmegaConf take as it stands."""
+    return _quoted(re.sub(r"(\\*)\$\{", r"\1\1\\${", text))
 
 
-def _items(text: str) -> list[str]:
-    quote = "'" if text.lstrip().startswith("'") or ",'" in text else '"'
-    cells = next(csv.reader([text], skipinitialspace=True, quotechar=quote), [])
-    return [cell.strip() for cell in cells]
+def decoded(value: Any) -> Any:
+    """A key, or a dictionary's keys, with the names that `_encoded` hid."""
+    if isinstance(value, dict):
+        return {decoded(k): decoded(v) if isinstance(v, dict) else v for k, v in value.items()}
+    if isinstance(value, str):
+        return re.sub(
+            f"{_HEX}([0-9a-f]*)", lambda found: os.fsdecode(bytes.fromhex(found[1])), value
+        )
+    return value
+
+
+def _encoded(name: str) -> str:
+    """Hydra cannot quote a key, so a class such as >50K passes through it in hexadecimal."""
+    is_plain = re.fullmatch(r"(?!(?i:true|false|null|inf|nan)$)[A-Za-z_]\w*", name, re.ASCII)
+    return name if is_plain else _HEX + os.fsencode(name).hex()
+
+
+def _spelled_out(word: str, sweep: bool) -> str:
+    head, equals, text = word.partition("=")
+    key = head.lstrip("+~")
+    prefix = head.removesuffix(key)
+    if key in PRESETS and prefix == "+":  # Hydra's own guide writes +experiment=NAME
+        head = key
+    for section in OPEN_ENDED:
+        if key.startswith(f"{section}."):
+            head = f"{prefix or '++'}{section}.{_encoded(key.removeprefix(f'{section}.'))}"
+        elif key == section and "{" in text:
+            head = f"{prefix or '++'}{key}"
+    if not equals or text == "null":
+        return head + equals + text
+    if key.startswith(_NEVER_SWEPT):
+        text = _quoted(_unquoted(text.replace("\\t", "\t") if key == "data.separator" else text))
+    elif key in _FILES | _NAMES | LISTS | {"class_weight"}:
+        if not sweep or (key in _FILES and _is_file(text)):
+            text = _text(key, text)
+        elif not re.fullmatch(r"range\([-\d, ]+\)|(glob|sort|shuffle)\(.*\)", text):
+            choices = _split(re.sub(r"^choice\((.*)\)$", r"\1", text))
+            text = ",".join(_text(key, choice) for choice in choices or [""])
+    return f"{head}={text}"
+
+
+def _text(key: str, text: str) -> str:
+    """One value of a key that holds the user's own names, which stay as they were typed."""
+    if text == "null" or (key in LISTS and re.fullmatch(rf"\$\{{({_MEANT}).*\}}", text)):
+        return text
+    if key in LISTS:
+        inner = text[1:-1] if text.startswith("[") and text.endswith("]") else text
+        return f"[{','.join(_name(item) for item in _split(inner))}]"
+    if key == "class_weight":
+        if not re.fullmatch(r"\{.*\}", text):
+            return text
+        pairs = (entry.rpartition(":") for entry in _split(text[1:-1]))
+        entries = (f"{_encoded(_unquoted(name.strip()))}:{weight}" for name, _, weight in pairs)
+        return f"{{{','.join(entries)}}}"
+    if key in _FILES:
+        path = _unquoted(text)
+        return literal(path) if _is_file(path) else _quoted(path)
+    return _name(text)
+
+
+def _is_file(path: str) -> bool:
+    return os.path.isfile(os.path.expanduser(path))  # noqa: PTH111, PTH113 (pathlib can raise)
+
+
+def _name(text: str) -> str:
+    return _quoted(re.sub(rf"(?<!\\)\$\{{(?!{_MEANT})", r"\\${", _unquoted(text)))
+
+
+def _split(text: str) -> list[str]:
+    """The parts between those commas that are outside quotes and brackets."""
+    parts, depth = [""], 0
+    for token in re.findall(r"""(?<![^,\[{])\s*(?:'[^']*'|"[^"]*")|.""", text, re.DOTALL):
+        depth += (token in "([{") - (token in ")]}")
+        if token == "," and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return [part.strip() for part in parts] if text.strip() else []
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
 
 
 def _unquoted(text: str) -> str:

@@ -1,13 +1,23 @@
-"""A sweep's jobs, all checked before the first one starts."""
+"""What a command line asks for: one job, or a sweep's jobs, all checked before the first starts."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice, product
+from typing import Any, NamedTuple
+
+from hydra.core.override_parser.types import Glob, Override
+from hydra.types import RunMode
+from omegaconf import OmegaConf
 
 from svmlab.errors import InputError
 from svmlab.pipeline.config import Composer, Job
-from svmlab.pipeline.overrides import Overrides, combinations, parse_axes
+from svmlab.pipeline.groups import PRESETS
+from svmlab.pipeline.overrides import decoded, parse, with_value
 from svmlab.pipeline.settings import Settings, Tracking
 from svmlab.training.recipe import ImpossibleError
+
+MOST_JOBS = 10_000
 
 
 @dataclass
@@ -15,7 +25,7 @@ class Plan:
     axes: dict[str, list[Any]]
     """The keys that have several values."""
     launcher: list[str]
-    """The overrides of Hydra's own config."""
+    """The overrides under which Hydra builds a launcher. Without any, jobs run in turn."""
     jobs: dict[str, Job] = field(default_factory=dict)
     """Named by what differs."""
     skipped: list[str] = field(default_factory=list)
@@ -30,43 +40,129 @@ class Plan:
         return Settings.of(next(iter(self.jobs.values()))).tracking
 
 
-def make_plan(command: str, words: list[str], composer: Composer) -> Plan:
-    """A mistake stops the sweep. A combination that cannot exist is only skipped."""
-    launcher = [word for word in words if word.lstrip("+").startswith(("hydra/", "hydra."))]
-    given = parse_axes(word for word in words if word not in launcher)
-    preset = [word for name in given.pop("sweep", ()) for word in composer.sweep_preset(name)]
-    axes = parse_axes(preset) | given
-    if "experiment" not in axes:
-        axes.setdefault("evaluation", ["minimal"])
-    plan = Plan({key: values for key, values in axes.items() if len(values) > 1}, launcher)
+class Sweeping(NamedTuple):
+    """What Hydra's own part of the config says about sweeps."""
 
-    every = combinations(axes)
-    fitting = [_applicable(overrides, plan, composer) for overrides in every]
-    if set(axes).difference(*fitting):
-        composer.job(command, every[0])  # a key that suits no job is a mistake, and this names it
-    seen = set()
-    for overrides in fitting:
-        job = composer.job(command, overrides)
-        name = " ".join(f"{key}={overrides[key]}" for key in plan.axes if key in overrides)
-        if (identity := repr(job.config)) not in seen:
-            seen.add(identity)
-            try:
-                Settings.of(job)
-                plan.jobs[name or "the only job"] = job
-            except ImpossibleError as error:
-                plan.skipped.append(f"{name}: {error}")
+    params: tuple[str, ...] = ()
+    has_launcher: bool = False
+    is_asked_for: bool = False
+
+    @staticmethod
+    def of(words: Sequence[str], composer: Composer) -> "Sweeping":
+        # A stage's key may suit only some jobs, so it is left out, as is any that is swept.
+        stage_keys = tuple(f"{stage}." for stage in composer.stages)
+        overrides = parse([w for w in words if not w.lstrip("+~").startswith(stage_keys)], True)
+        fixed = [override for override in overrides if not override.is_sweep_override()]
+        if not any(one.is_hydra_override() or one.key_or_group in PRESETS for one in fixed):
+            return Sweeping()
+        with composer.session.open():
+            own = composer.unchecked(fixed).hydra
+            params = tuple(_params(own.sweeper.params or OmegaConf.create(), stage_keys))
+            is_asked_for = own.mode is RunMode.MULTIRUN or (own.mode is None and bool(params))
+            return Sweeping(params, own.runtime.choices["hydra/launcher"] != "basic", is_asked_for)
+
+
+def single_job(command: str, words: Sequence[str], composer: Composer) -> Job:
+    job = composer.job(command, parse(words))
+    sweeping = Sweeping.of(words, composer)
+    if sweeping.is_asked_for or sweeping.has_launcher:
+        what = "a launcher runs" if sweeping.has_launcher else "these settings describe"
+        raise InputError(f"{what} a sweep; add -m to the command svmlab {command}")
+    return job
+
+
+def make_plan(command: str, words: Sequence[str], composer: Composer) -> Plan:
+    """A mistake stops the sweep. A combination that cannot exist is only skipped."""
+    with composer.session.open():
+        sweeping = Sweeping.of(words, composer)
+        axes = _axes([*sweeping.params, *words], composer)
+        swept = {values[0].key_or_group: values for values in axes if len(values) > 1}
+        for preset in (one for group in PRESETS for one in swept.get(group, ())):
+            if Sweeping.of([*words, str(preset.input_line)], composer) != sweeping:
+                remedy = "run it in a command of its own"
+                raise InputError(f"{preset.input_line} sets up its own sweep; {remedy}")
+        jobs = [
+            [one for one in job if _applies(one, job, swept, composer)] for job in product(*axes)
+        ]
+        if {values[0].key_or_group for values in axes}.difference(*map(_by_key, jobs)):
+            composer.job(command, next(product(*axes)))  # this names the key that suits no job
+
+        shown = {
+            decoded(k): [decoded(one.value()) for one in values] for k, values in swept.items()
+        }
+        # A launcher may log its overrides, and a store's address may hold a password.
+        launcher = composer.words([one for one in jobs[0] if one.key_or_group != "tracking.uri"])
+        plan, seen = Plan(shown, launcher if sweeping.has_launcher else []), set()
+        for overrides in jobs:
+            job = composer.job(command, overrides, swept)
+            if (identity := repr(job.config)) not in seen:
+                seen.add(identity)
+                _add(plan, job)
     if not plan.jobs:
         raise InputError(f"no combination of this sweep can exist ({plan.skipped[0]})")
     return plan
 
 
-def _applicable(overrides: Overrides, plan: Plan, composer: Composer) -> Overrides:
+def _params(params: Any, stage_keys: tuple[str, ...]) -> Iterator[str]:
+    """`hydra.sweeper.params` as words. Only a job can resolve a reference to a stage's key."""
+    written: Any = OmegaConf.to_container(params)
+    for key, text in written.items():
+        is_for_job = any(f"${{{start}" in str(text) for start in stage_keys)
+        yield f"{decoded(key)}={text if is_for_job else params[key]}"
+
+
+def _axes(words: list[str], composer: Composer) -> list[list[Override]]:
+    """Each key's values, as Hydra's basic sweeper lists them.
+
+    That sweeper itself is not run, because it composes every job twice and stops at a failed one.
+    """
+    by_key = {(one.is_delete(), one.key_or_group): one for one in parse(words, sweep=True)}
+    axes = [_values(override, composer) for override in by_key.values()]
+    if (count := math.prod(map(len, axes))) > MOST_JOBS:
+        raise InputError(f"the sweep has at least {count:,} jobs; make it {MOST_JOBS:,} or fewer")
+    if not any("evaluation" in composer.chosen([one]) for values in axes for one in values):
+        axes.append(parse(["evaluation=minimal"]))
+    return axes
+
+
+def _values(override: Override, composer: Composer) -> list[Override]:
+    if not override.is_sweep_override():
+        return [override]
+    if override.is_hydra_override() or not override.is_discrete_sweep():
+        raise InputError(f"{override.input_line} cannot be swept; list a setting's values, as a,b")
+    if isinstance(glob := override.value(), Glob):  # Hydra's own would miss --config-dir's options
+        texts = glob.filter(composer.options.get(override.key_or_group, []))
+    else:
+        texts = list(islice(override.sweep_string_iterator(), MOST_JOBS + 1))
+    if not texts:
+        remedy = "list its values, as a,b (glob matches only a group's options)"
+        raise InputError(f"{override.input_line} gives no value; {remedy}")
+    return [with_value(override, text) for text in texts]
+
+
+def _applies(
+    override: Override, job: Sequence[Override], swept: dict[str, Any], composer: Composer
+) -> bool:
     """In a sweep over kernels, kernel.degree applies to those that have one, and so on."""
-    groups = {key: option for key, option in overrides.items() if key in composer.options}
-    config = composer.job("train", groups).config
+    group, _, name = override.key_or_group.partition(".")
+    if not (name and group in swept and group in composer.stages) or override.is_add():
+        return True
+    composer.chosen([option := _by_key(job)[group]])
+    return name.partition(".")[0] in composer.plain({group: str(option.value())})[group]
 
-    def applies(key: str) -> bool:
-        group, _, name = key.partition(".")
-        return not name or group not in plan.axes or name in config.get(group, ())
 
-    return {key: value for key, value in overrides.items() if applies(key)}
+def _by_key(overrides: Sequence[Override]) -> dict[str, Override]:
+    return {override.key_or_group: override for override in overrides}
+
+
+def _add(plan: Plan, job: Job) -> None:
+    name = " ".join(f"{key}={job.overrides[key]}" for key in plan.axes if key in job.overrides)
+    first = next(iter(plan.jobs.values()), job)
+    for key in ("uri", "experiment"):
+        if job.config["tracking"][key] != first.config["tracking"][key]:
+            raise InputError(f"a sweep's jobs are kept together; give tracking.{key} one value")
+    try:
+        Settings.of(job)
+        plan.jobs[name or "the only job"] = job
+    except ImpossibleError as error:
+        plan.skipped.append(f"{name}: {error}")

@@ -1,14 +1,26 @@
 """A job's config turned into checked objects, before any work starts."""
 
 import math
+import pickle
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from hydra.utils import get_class, instantiate
+from hydra.errors import HydraException
+from hydra.utils import instantiate
 
 from svmlab.data.source import Source
 from svmlab.data.splits import Split
-from svmlab.errors import InputError, check_choice, check_count, check_flag, check_number
+from svmlab.errors import (
+    InputError,
+    check_choice,
+    check_count,
+    check_flag,
+    check_number,
+    suggestion,
+)
 from svmlab.pipeline.config import Job
 from svmlab.pipeline.expectations import Bounds, read_bounds
 from svmlab.team import thread_count
@@ -58,7 +70,7 @@ class Tuning:
 
         cv, grid = section["cv"], section["grid"] or {}
         if isinstance(cv, dict) and "_target_" in cv:
-            cv = instantiate(cv)
+            cv = _build("tune.cv", cv)
         else:
             check_count("tune.cv", cv, least=2)
         if not isinstance(grid, dict):
@@ -88,23 +100,23 @@ class Settings:
         config = job.config
         check_number("memory_mb", config["memory_mb"], above=0)
         recipe = Recipe(
-            kernel=_stage(config, "kernel"),
-            backend=_stage(config, "backend"),
-            strategy=_stage(config, "strategy"),
+            kernel=_build("kernel", config["kernel"]),
+            backend=_build("backend", config["backend"]),
+            strategy=_build("strategy", config["strategy"]),
             C=math.inf if config["C"] == "inf" else config["C"],
             intercept=config["intercept"],
             class_weight=config["class_weight"],
             probability=config["probability"],
-            scaling=_stage(config, "preprocess"),
+            scaling=_build("preprocess", config["preprocess"]),
             seed=config["seed"],
         )
         return Settings(
             job,
-            _stage(config, "data"),
-            _stage(config, "split"),
+            _build("data", config["data"]),
+            _build("split", config["split"]),
             recipe,
-            Evaluation(**config["evaluation"]),
-            Tracking(**config["tracking"]),
+            _build("evaluation", config["evaluation"], Evaluation),
+            _build("tracking", config["tracking"], Tracking),
             Tuning.of(config["tune"]) if job.command == "tune" else None,
             read_bounds(config["expect"]),
             thread_count(config["n_jobs"]),
@@ -112,11 +124,32 @@ class Settings:
         )
 
 
-def _stage(config: dict[str, Any], group: str) -> Any:
-    """Like Hydra's `instantiate`, but a user's text is never taken for an interpolation."""
-    options = dict(config[group])
+def _build(name: str, section: Any, kind: Callable[..., Any] | None = None) -> Any:
+    """The object that a section describes: of this kind, or else of its `_target_`.
+
+    Hydra's `instantiate` interpolates its arguments, and these have been interpolated once already.
+    So plain values, among them the user's text, are passed to a partial that it builds.
+    """
     try:
-        return get_class(options.pop("_target_"))(**options)
-    except (ImportError, KeyError, TypeError) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise InputError(f"the {group} option cannot be built ({cause}); check its YAML") from error
+        for_hydra = {
+            k: v for k, v in section.items() if str(k).startswith("_") or "'_target_':" in repr(v)
+        }
+        values = {key: value for key, value in section.items() if key not in for_hydra}
+        return (kind or _partial(pickle.dumps(for_hydra)))(**values)
+    except InputError:
+        raise
+    except (HydraException, TypeError, ValueError) as error:
+        if stray := re.search(r"unexpected keyword argument '(.*?)'", str(error)):
+            others = [f"{name}.{key}" for key in values if key != stray[1]]
+            hint = suggestion(f"{name}.{stray[1]}", others) if others else "remove it"
+            raise InputError(f"{name}.{stray[1]} is not a setting; {hint}") from error
+        cause = " ".join(str(error.__cause__ or error).split())[:200]
+        raise InputError(
+            f"{name} cannot be built ({cause}); check its _target_ and keys"
+        ) from error
+
+
+@lru_cache(maxsize=256)
+def _partial(pickled_section: bytes) -> Callable[..., Any]:
+    """Cached, since a sweep builds the same few classes for every job."""
+    return instantiate(pickle.loads(pickled_section), _partial_=True, _convert_="all")
