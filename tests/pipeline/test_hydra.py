@@ -166,7 +166,9 @@ def test_a_mistake_in_an_experiment_is_refused(svmlab, text, hint):
     assert hint in refusal(svmlab("train -cd mine experiment=mine kernel=poly"))
 
 
-@pytest.mark.parametrize("text", ["C: 3", "defaults:\n  - override /data: iris"])
+@pytest.mark.parametrize(
+    "text", ["C: 3", "# Mine\n# @package _global_\nC: 3", "defaults:\n  - override /data: iris"]
+)
 def test_an_experiment_without_its_header_is_told_so(svmlab, text):
     write("experiment/mine", text, header="")
     assert "# @package _global_" in refusal(svmlab("train -cd mine experiment=mine"))

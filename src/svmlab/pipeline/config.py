@@ -39,7 +39,7 @@ class Composer:
         self.stages = [group for group in self.options if group not in PRESETS]
         self.session = Session(self.user_folder)
         self._chosen_by = cache(self.session.chosen_groups)
-        self._composed = lru_cache(32)(self.session.compose)
+        self._composed = lru_cache(64)(self.session.compose)
         self._checked: dict[tuple[str, ...], Any] = {}
 
     def job(self, command: str, overrides: Sequence[Override], swept: Collection[str] = ()) -> Job:
@@ -129,34 +129,28 @@ class Composer:
         raise keys.unknown_key(key, [*self.options, *_flat(start)])
 
     def _check(self, whole: Any, overrides: Sequence[Override]) -> Any:
-        flat, choices = _flat(whole), self._choices(whole)
+        flat, presets = _flat(whole), _preset_words(overrides)
+        typed = {key for one in overrides for key in flatten({one.key_or_group: one.value()})}
         keys.check_references(flat)
-        has_files = self.user_folder or choices.keys() & PRESETS
-        if not (has_files or any(map(_escapes_hydras_check, overrides))):
-            return whole
-        known = _flat(self.plain(choices))
-        typed = {override.key_or_group for override in overrides}
-        keys.check_hydra_keys(flat, known, typed)
-        for key in (key for key in flat if key not in known and not key.startswith("hydra.")):
-            group, _, name = key.partition(".")
-            if key in self.stages:
-                remedy = f"write - override /{key}: {flat[key]} under defaults:"
-                raise InputError(f"a preset cannot choose an option as a value of {key}; {remedy}")
-            if group not in self.stages:
-                if not keys.is_referred_to(key, flat):
-                    raise keys.unknown_key(key, [*self.options, *known])
-            elif (
-                key not in typed
-                and "." not in name
-                and key in self._keys_of_presets_stages(choices)
-            ):
-                with open_dict(whole):  # a preset's gamma must not follow the user to kernel=linear
-                    del whole[group][name]
-        return whole  # any other key that was added to a stage is for its class to take or refuse
+        if self.user_folder or presets or any(map(_escapes_hydras_check, overrides)):
+            default = _flat(self.plain({}))
+            keys.check_hydra_keys(flat, default, typed)
+            keys.check_added_keys(flat, [*self.options, *default], self.stages)
+        if presets:
+            self._drop_stale_keys(whole, self._choices(self._composed(presets)), typed)
+        return whole
 
-    def _keys_of_presets_stages(self, choices: dict[str, str]) -> keys.Flat:
-        presets = self._composed(tuple(f"{g}={choices[g]}" for g in PRESETS if g in choices))
-        return _flat(self.plain(self._choices(presets)))
+    def _drop_stale_keys(
+        self, whole: Any, presets_choices: dict[str, str], typed: set[str]
+    ) -> None:
+        """A preset's kernel.gamma must not follow the user to a kernel that has none."""
+        for group, option in self._choices(whole).items():
+            if group in self.stages and option != presets_choices[group]:
+                old, new = (self.plain({group: o})[group] for o in (presets_choices[group], option))
+                for name in (old.keys() - new.keys()) & whole[group].keys():
+                    if f"{group}.{name}" not in typed:
+                        with open_dict(whole):
+                            del whole[group][name]
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> keys.Flat:

@@ -1,5 +1,6 @@
 """Hydra's groups and their options, as they are on disk."""
 
+import re
 from pathlib import Path
 
 import yaml
@@ -37,7 +38,7 @@ def options_by_group(user_folder: Path | None = None) -> dict[str, list[str]]:
 def check_package(user_folder: Path | None, group: str, option: str) -> None:
     """Without this header, Hydra puts a preset's keys in a section that nothing reads."""
     path = user_folder and group in PRESETS and user_folder / group / f"{option}.yaml"
-    if path and path.is_file() and b"@package" not in path.read_bytes():
+    if path and path.is_file() and not re.match(rb"\s*#\s*@package", path.read_bytes()):
         raise InputError(f"{path} would set nothing; make its first line # @package _global_")
 
 

@@ -32,6 +32,16 @@ def is_referred_to(key: str, flat: Flat) -> bool:
     return any(f"{key}.".startswith(f"{one.replace(':', '.')}.") for one in references)
 
 
+def check_added_keys(flat: Flat, known: Collection[str], stages: Collection[str]) -> None:
+    """A key that was added to a stage is left for that stage's class to take or refuse."""
+    for key, value in _settings(flat).items():
+        if key in stages:
+            remedy = f"write - override /{key}: {value} under defaults:"
+            raise InputError(f"a preset cannot choose an option as a value of {key}; {remedy}")
+        if not (key in known or key.partition(".")[0] in stages or is_referred_to(key, flat)):
+            raise unknown_key(key, known)
+
+
 def check_hydra_keys(flat: Flat, default: Flat, typed: Collection[str]) -> None:
     """MLflow keeps a run's files and logs, so most of Hydra's own settings would do nothing."""
     if flat.get("hydra.runtime.choices.hydra/sweeper") != "basic":
