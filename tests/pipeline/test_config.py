@@ -55,6 +55,8 @@ from tests.support import refusal, runs_of
         ("-m hydra.sweep.dir=out", "add hydra/launcher="),
         ("-m hydra/launcher=joblib hydra.launcher.n_job=1", "n_job is not a setting"),
         ("-m hydra/launcher=basic,joblib", "cannot be swept"),
+        ("hydra.sweeper.params.hydra/launcher=joblib", "cannot be swept"),
+        ("-m kernel=rbf,poly ++kernel.gama=1", "did you mean kernel.gamma?"),
         ("-m C=interval(1,2)", "cannot be swept"),
         ("-m data.path=glob(*.csv)", "only a group's options"),
         ("-m seed=range(1000000000000)", "10,000 or fewer"),

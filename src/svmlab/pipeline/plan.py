@@ -77,10 +77,10 @@ def make_plan(command: str, words: Sequence[str], composer: Composer) -> Plan:
         sweeping = Sweeping.of(words, composer)
         axes = _axes([*sweeping.params, *words], composer)
         swept = {values[0].key_or_group: values for values in axes if len(values) > 1}
-        for preset in (one for group in PRESETS for one in swept.get(group, ())):
-            if Sweeping.of([*words, str(preset.input_line)], composer) != sweeping:
-                remedy = "run it in a command of its own"
-                raise InputError(f"{preset.input_line} sets up its own sweep; {remedy}")
+        presets = [str(o.input_line) for axis in axes for o in axis if o.key_or_group in PRESETS]
+        for word in presets:
+            if word not in words and Sweeping.of([*words, word], composer) != sweeping:
+                raise InputError(f"{word} sets up its own sweep; run it in a command of its own")
         jobs = [
             [one for one in job if _applies(one, job, swept, composer)] for job in product(*axes)
         ]
@@ -107,6 +107,8 @@ def _params(params: Any, stage_keys: tuple[str, ...]) -> Iterator[str]:
     """`hydra.sweeper.params` as words. Only a job can resolve a reference to a stage's key."""
     written: Any = OmegaConf.to_container(params)
     for key, text in written.items():
+        if decoded(key).lstrip("+~").startswith("hydra"):
+            raise InputError(f"{decoded(key)} cannot be swept; set it outside hydra.sweeper.params")
         is_for_job = any(f"${{{start}" in str(text) for start in stage_keys)
         yield f"{decoded(key)}={text if is_for_job else params[key]}"
 
@@ -120,7 +122,8 @@ def _axes(words: list[str], composer: Composer) -> list[list[Override]]:
     axes = [_values(override, composer) for override in by_key.values()]
     if (count := math.prod(map(len, axes))) > MOST_JOBS:
         raise InputError(f"the sweep has at least {count:,} jobs; make it {MOST_JOBS:,} or fewer")
-    if not any("evaluation" in composer.chosen([one]) for values in axes for one in values):
+    chosen = {group for values in axes for one in values for group in composer.chosen([one])}
+    if "evaluation" not in chosen:
         axes.append(parse(["evaluation=minimal"]))
     return axes
 
@@ -145,9 +148,10 @@ def _applies(
 ) -> bool:
     """In a sweep over kernels, kernel.degree applies to those that have one, and so on."""
     group, _, name = override.key_or_group.partition(".")
-    if not (name and group in swept and group in composer.stages) or override.is_add():
+    is_added = override.is_add() or override.is_force_add()
+    if is_added or not (name and group in swept and group in composer.stages):
         return True
-    composer.chosen([option := _by_key(job)[group]])
+    option = _by_key(job)[group]
     return name.partition(".")[0] in composer.plain({group: str(option.value())})[group]
 
 
