@@ -194,7 +194,7 @@ def test_cfg_and_info_show_hydras_own_parts(svmlab):
     [
         "train --cfg all tracking.uri={}",
         "train --info tracking.uri={}",
-        "train --tracking-uri {}",
+        "train data=iris --tracking-uri {}",
         "train --trackin={}",
         "train --cfg={}",
         "train {}",
