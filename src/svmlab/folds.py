@@ -74,6 +74,8 @@ def k_fold(labels: Array, groups: Array | None, count: int, seed: int | None) ->
 
     units = _Groups.of(labels, groups)
     if count > (most := len(units.strata)):
+        if len(labels) == 1:
+            raise InputError("there is only one sample, which cannot be split; give more rows")
         what, fewer = "rows" if groups is None else "groups", f"use at most {most}"
         remedy = fewer if most > 1 else f"give more {what}"
         raise InputError(f"there are too few {what} for {count} folds; {remedy}")

@@ -297,3 +297,9 @@ def test_rare_columns_are_not_inflated_unless_asked(store, density, words, expec
     outcome = train("data=file", "data.path=words.svm", NO_PLOTS, *words)
     assert store.newest().data.params["preprocess"] == expected
     assert (outcome.fit.model.preprocessor.spread == 1).all() == (expected == "minmax")
+
+
+def test_tune_holds_a_value_that_is_given(svmlab):
+    assert "7 points x 5 folds" in svmlab(f"tune data=iris C=3 {NO_PLOTS}").out
+    assert load("latest").model.scorer.coefficients.max() == 3
+    assert "remove it" in refusal(svmlab("tune data=iris C=3 tune.C=[1,10]"))

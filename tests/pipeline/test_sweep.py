@@ -10,7 +10,7 @@ from svmlab import plots
 from svmlab.data.source import Source
 from svmlab.pipeline import train
 from svmlab.pipeline.config import Composer
-from svmlab.pipeline.overrides import parse_axes
+from svmlab.pipeline.plan import make_plan
 from svmlab.tracking.latest import find_latest
 from tests.support import SAMPLE, artifacts_of, refusal, runs_of
 
@@ -91,8 +91,7 @@ def test_a_run_on_data_that_has_changed_is_not_reused(svmlab, store):
 def test_every_preset_has_valid_axes_and_one_runs(svmlab, store):
     composer = Composer()
     for name in composer.options["sweep"]:
-        for key, values in parse_axes(composer.sweep_preset(name)).items():
-            assert all(composer.job("train", {key: value}) for value in values)
+        assert len(make_plan("train", [f"sweep={name}"], composer).jobs) > 1
     assert svmlab(f"train sweep=kernels data=iris seed=0 {QUICK}").status == 0
     assert len(family(store)[1]) == 5
 

@@ -96,7 +96,10 @@ def calibrate(
 
     start = chances(sharpness, no_biases)
     biases = _shrunk_minimum(loss, (start * (1 - start)) @ weights)
-    return replace(unsharpened, sharpness=best_sharpness(biases), biases=biases)
+    # The sigmoids were fitted to these same rows, which makes their evidence look surer than it is.
+    # So the softmax may soften it, but not sharpen it.
+    sharpness = best_sharpness(biases) if joint else min(best_sharpness(biases), 1.0)
+    return replace(unsharpened, sharpness=sharpness, biases=biases)
 
 
 def _softmax(values: Array) -> Array:

@@ -70,7 +70,7 @@ def learn(settings: Settings, load: Load, team: Team) -> Outcome:
 def _split_for(settings: Settings, data: Dataset) -> tuple[str, Split]:
     """Test rows of the data's own, rows in order of time, or groups imply the split for them."""
     name, split, job = settings.job.choices["split"], settings.split, settings.job
-    is_default = type(split) is Stratified and "split" not in job.overrides
+    is_default = type(split) is Stratified and "split" not in job.chosen
     is_in_time_order = isinstance(settings.tuning and settings.tuning.cv, TimeSeriesSplit)
     if data.own_test and is_default:
         if "split.test_size" in job.overrides:
@@ -104,7 +104,7 @@ def _split_for(settings: Settings, data: Dataset) -> tuple[str, Split]:
 def _is_better_not_standardised(settings: Settings, data: Dataset, rows: Array) -> bool:
     """In mostly-zero data such as text, unit variance would let the rarest columns dominate."""
     is_default = type(settings.recipe.scaling) is Standardize
-    if not (is_default and is_sparse(data.X)) or "preprocess" in settings.job.overrides:
+    if not (is_default and is_sparse(data.X)) or "preprocess" in settings.job.chosen:
         return False
     return bool(np.diff(data.X.indptr)[rows].mean() < _MOSTLY_ZERO * data.X.shape[1])
 

@@ -65,9 +65,10 @@ class Tuning:
     scheduler: str | None
 
     @staticmethod
-    def of(section: dict[str, Any]) -> "Tuning":
+    def of(job: Job) -> "Tuning":
         from svmlab.estimators.scoring import scorer_for
 
+        section = job.config["tune"]
         cv, grid = section["cv"], section["grid"] or {}
         if isinstance(cv, dict) and "_target_" in cv:
             cv = _build("tune.cv", cv)
@@ -77,6 +78,14 @@ class Tuning:
             raise InputError(f"tune.grid={grid} is not valid; write tune.grid.NAME=[a,b]")
         check_flag("tune.halving", section["halving"])
         axes = {"C": section["C"], "gamma": section["gamma"], **grid}
+        for name in axes:  # a value on the command line is held, and not searched over
+            if (
+                held := job.overrides.get(key := name if name == "C" else f"kernel.{name}")
+            ) is None:
+                continue
+            if axes[name] is not None or isinstance(held, str):
+                raise InputError(f"tune searches {name}, so {key}={held} does not apply; remove it")
+            axes[name] = [held]
         return Tuning(
             axes, cv, scorer_for(section["scoring"]), section["halving"], section["scheduler"]
         )
@@ -117,7 +126,7 @@ class Settings:
             recipe,
             _build("evaluation", config["evaluation"], Evaluation),
             _build("tracking", config["tracking"], Tracking),
-            Tuning.of(config["tune"]) if job.command == "tune" else None,
+            Tuning.of(job) if job.command == "tune" else None,
             read_bounds(config["expect"]),
             thread_count(config["n_jobs"]),
             config["memory_mb"],

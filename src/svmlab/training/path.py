@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmlab.arrays import Array
+from svmlab.arrays import Array, sample_of
 from svmlab.errors import InputError, listing
 from svmlab.folds import k_fold
 from svmlab.model.preprocessing import Preprocessor
@@ -95,8 +95,13 @@ def _calibrated(fits: list[Fit], data: Examples, factors: Array, team: Team) -> 
         Cs, part = [one.recipe.C for one in fits], team.part(1 / len(folds))
         if not (held_out := np.isin(scored, test)).any():
             continue
+        seen = data.X[kept[sample_of(len(kept), 200)]]
         for at, one in enumerate(solve_code(recipe, Cs, data.take(kept), code, part)):
-            scores[at][:, held_out] = one.model.scores(data.X[scored[held_out]], team).T
+            # With fewer rows to pay for, the same C gives smaller scores than the final model's,
+            # which would make that overconfident. Rows that both saw tell by how much.
+            final, own = (np.linalg.norm(f.model.scores(seen, team)) for f in (fits[at], one))
+            held_out_scores = one.model.scores(data.X[scored[held_out]], team).T
+            scores[at][:, held_out] = held_out_scores * (final / own if final and own else 1)
 
     notes: tuple[str, ...] = ()
     if (rare := data.classes[counts < 3]).size:
