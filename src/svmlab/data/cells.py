@@ -99,7 +99,10 @@ def distinct(column: pd.Series) -> tuple[Array, list[object]]:
 
 def text_counts(column: pd.Series) -> dict[str, int]:
     """How often each text occurs. A null cell is the empty text."""
-    positions, cells = distinct(column)
+    return count_texts(*distinct(column))
+
+
+def count_texts(positions: Array, cells: list[object]) -> dict[str, int]:
     counts = Counter[str]()
     for cell, count in zip(["", *cells], np.bincount(positions + 1).tolist(), strict=False):
         counts[as_text(cell)] += count

@@ -88,7 +88,7 @@ def _sample(table: Table, name: str, missing: tuple[str, ...] | None) -> tuple[A
 
 
 def _evenly(column: pd.Series) -> pd.Series:
-    return column.iloc[:: 1 + len(column) // _SAMPLE_ROWS]
+    return column.iloc[::step] if (step := 1 + len(column) // _SAMPLE_ROWS) > 1 else column
 
 
 def _is_named_as_identifier(name: str, values: int, words: Counter[str]) -> bool:
@@ -127,7 +127,7 @@ def _has_one_fraction(word: str) -> bool:
 def _is_serial_number(table: Table, name: str, values: Array) -> bool:
     """Whole numbers that nearly every row has, each its own, and that count rows or say so."""
     count = len(values)
-    is_filled = count >= 0.9 * len(_evenly(table.frame[name]))
+    is_filled = count >= 0.9 * len(table) / (1 + len(table) // _SAMPLE_ROWS)
     if count < 10 or not is_filled or len(np.unique(values)) < 0.9 * count:
         return False
     is_rising, span = (np.diff(values) > 0).all(), np.ptp(values) + 1

@@ -117,17 +117,23 @@ def _copies(X: Matrix) -> Array | None:
     groups, views = None, [X]
     if not is_sparse(X):
         sample = X[sample_of(len(X), 400)]
-        is_continuous = _value_counts(sample) > max(_FEW_VALUES, len(sample) / 5)
+        counts = _value_counts(sample)
+        if _mostly_differ(X[:, np.argsort(-counts)[:3]]):  # as most data shows in a few columns
+            return None
+        is_continuous = counts > max(_FEW_VALUES, len(sample) / 5)
         views += [X[:, is_continuous]] if 3 <= is_continuous.sum() < X.shape[1] else []
     for view in views:
         equal, hashes = pd.factorize(row_hashes(view))
-        if len(hashes) >= (1 - _RARE) * len(equal):
-            continue
         repeats = np.flatnonzero(np.bincount(equal)[equal] > 1)
         by_chance = _log_chance(view, repeats) + np.log(len(hashes)) > np.log(_RARE)
         equal[repeats[by_chance]] = -1 - repeats[by_chance]
         groups = _joined(groups, equal)
     return None if groups is None or _count(groups) >= (1 - _RARE) * len(groups) else groups
+
+
+def _mostly_differ(X: Array) -> bool:
+    hashes = np.sort(row_hashes(X))
+    return bool(np.count_nonzero(hashes[1:] == hashes[:-1]) <= _RARE * len(X))
 
 
 def _value_counts(X: Array) -> Array:

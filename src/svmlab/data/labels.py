@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from svmlab.arrays import Array
-from svmlab.data.cells import as_text, distinct, is_missing, readings, text_counts
+from svmlab.data.cells import as_text, count_texts, distinct, is_missing, readings
 from svmlab.data.spellings import merge_notes, merge_spellings, normalize_text
 from svmlab.data.table import Table, label_names
 from svmlab.errors import InputError, listing
@@ -40,10 +40,12 @@ def find_label(table: Table, columns: list[str]) -> tuple[str, str]:
 
 def _kind_of_classes(column: pd.Series) -> str | None:
     """`words` or `numbers` if the column could hold classes."""
-    counts = text_counts(column.iloc[:: 1 + len(column) // 5000])
-    if len(counts) > max(3, len(column) / 2) + 1:
+    positions, cells = distinct(
+        column if len(column) < 5000 else column.iloc[:: len(column) // 2500]
+    )
+    if len(cells) > max(4, len(positions) / 2):
         return None
-    counts = {text: count for text, count in counts.items() if not is_missing(text)}
+    counts = {text: n for text, n in count_texts(positions, cells).items() if not is_missing(text)}
     rows, numbers = sum(counts.values()), [n for n in map(_number, counts) if math.isfinite(n)]
     if not 2 <= len(counts) <= max(3, rows / 2):
         return None
@@ -64,7 +66,7 @@ def read_labels(
     """Each row's class or -1, the classes as typed and in their natural order, and notes."""
     positions, cells = distinct(column)
     check_class_count(len(cells))
-    counts = text_counts(column)
+    counts = count_texts(positions, cells)
     _check_is_not_a_measurement(column, list(counts))
     known = {text: count for text, count in counts.items() if not is_missing(text, missing)}
     if not known:

@@ -21,6 +21,7 @@ from svmlab.limits import check_shape
 from svmlab.model.schema import Schema
 
 _SEPARATORS = ["\t", ";", "|", ","]  # the comma is last, since it may be a decimal mark
+_NOT_WORDS = ("true", "false", "inf", "infinity", "nan", "na")
 _SAMPLE_CELLS, _CHUNK_CELLS = 5000, 2**22
 
 
@@ -130,7 +131,14 @@ def _text_columns(
         if len(set(columns[name])) <= max(2, len(columns[name]) / 2):
             texts.append(name)
     asked = (find_column(name, names) for name in (options.label, *options.as_text) if name)
-    return [*texts, *filter(None, asked)]
+    # pandas leaves words as they are, and reads them faster if it is not told to.
+    return [
+        name for name in (*texts, *filter(None, asked)) if not _are_words(columns.get(name, ()))
+    ]
+
+
+def _are_words(cells: tuple[str, ...]) -> bool:
+    return all(cell.isalpha() and cell.lower() not in _NOT_WORDS for cell in cells or [""])
 
 
 def _check_widths(
