@@ -15,7 +15,8 @@ from svmlab import SVC, load
 from svmlab.errors import InputError
 from svmlab.formats.native import VERSION
 from svmlab.kernels import KERNELS, Kernel
-from tests.support import blobs, kernel_matrix
+from svmlab.pipeline import train
+from tests.support import SAMPLE, blobs, kernel_matrix
 
 SAMPLES = Path(__file__).with_name("samples")
 X, y = blobs()
@@ -126,3 +127,18 @@ def test_a_users_kernel_is_stored_by_name_and_loads_only_where_it_is_known():
         load("model.npz")
     with pytest.raises(InputError, match="cannot be saved"):
         SVC(kernel=kernel_matrix).fit(X, y).save("model.npz")
+
+
+def test_todays_files_have_the_keys_of_the_sample(store):
+    def keys(path):
+        def nested(value, prefix):
+            if isinstance(value, list):
+                return {key for item in value for key in nested(item, prefix)}
+            items = value.items() if isinstance(value, dict) else ()
+            return {prefix, *(key for name, v in items for key in nested(v, f"{prefix}.{name}"))}
+
+        with np.load(path) as archive:
+            return {*archive, *nested(json.loads(archive["header"].tobytes()), "")}
+
+    train(f"data.path={SAMPLE}", "probability=true", "evaluation.plots=[]")
+    assert keys(load("latest").save("today.npz")[0]) == keys(SAMPLES / f"version_{VERSION}.npz")

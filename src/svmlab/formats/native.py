@@ -27,7 +27,13 @@ FORMAT = "svmlab-model"
 VERSION = 2
 MODEL_FILE = "model.npz"
 """Its name within a logged model's folder."""
-_PARTS = ("scorer", "decoder", "preprocessor", "calibration")
+KEYS = {
+    "scorer": ("weights", "intercept", "kernel", "vectors", "groups", "outputs", "coefficients"),
+    "decoder": ("rule", "code", "scales", "order"),
+    "preprocessor": ("fill", "numeric", "shift", "spread", "one_hot"),
+    "calibration": ("slopes", "offsets", "sharpness", "joint", "class_weights", "biases"),
+}
+"""What each part stores. These are the file's keys, so renaming such a field needs a migration."""
 _UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, RuntimeError)
 
 
@@ -35,10 +41,11 @@ def save(model: Model, path: Path | str) -> list[Path]:
     header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "written_by": __version__}
     header["schema"] = model.schema and _schema_entry(model.schema)
     arrays = {"classes": np.array(model.classes.tolist())}  # text, not Python objects
-    for part in _PARTS:
-        fields = getattr(getattr(model, part), "__dataclass_fields__", None)
-        header[part] = fields and {}
-        for name in fields or ():
+    for part, keys in KEYS.items():
+        fields = getattr(getattr(model, part), "__dataclass_fields__", {})
+        assert fields.keys() <= set(keys), f"a field of the {part} has no key in the model file"
+        header[part] = {} if fields else None
+        for name in fields:
             value = getattr(getattr(model, part), name)
             if isinstance(value, np.ndarray):
                 arrays[f"{part}.{name}"] = value
