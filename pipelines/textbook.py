@@ -11,7 +11,7 @@ from sklearn.datasets import load_digits
 
 from pipelines.report import TRACKED, Check, log_study, report
 from svmlab import SVC
-from svmlab.backends.hinge import GRADIENTS
+from svmlab.backends.primal import GRADIENTS
 from svmlab.data.sources import data_folder
 from svmlab.pipeline import train
 from svmlab.pipeline.groups import options_by_group

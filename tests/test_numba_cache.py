@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from svmlab import numba_cache
+from svmlab.runtime import numba_cache
 from tests.support import ROOT
 
 NOBODY = 65534
@@ -21,7 +21,7 @@ if os.geteuid() == 0:
     os.setgroups([]), os.setgid({NOBODY}), os.setuid({NOBODY})
 """
 LOOP = """
-from svmlab.compiled import compiled
+from svmlab.runtime.compiled import compiled
 from svmlab.inner import inner
 
 @compiled
@@ -29,10 +29,10 @@ def outer():
     return inner()
 """
 INNER = """
-from svmlab.compiled import step
+from svmlab.runtime.compiled import internal
 from svmlab.constant import ANSWER
 
-@step
+@internal
 def inner():
     return ANSWER
 """

@@ -13,8 +13,8 @@ from tests.support import free_port, refusal, runs_of
     "password", ["hunter2", "a/b", "a@b", "a#b", "a:b", "80/a?b@c#d", "a b@c", "a'\"b", "a%2Fb"]
 )
 def test_a_password_is_hidden_whatever_it_holds(password):
-    said = redact(f"the store http://me:{password}@host:5000/team failed; ask me@home")
-    assert said == "the store http://***@host:5000/team failed; ask me@home"
+    said = redact(f"the store http://me:{password}@host:5000/context failed; ask me@home")
+    assert said == "the store http://***@host:5000/context failed; ask me@home"
 
 
 @pytest.mark.parametrize(

@@ -158,10 +158,10 @@ def test_a_pair_step_stays_in_its_block_when_the_gap_is_too_small_to_hold():
     """As plain Python, a read out of bounds is an error."""
     program = """
 import numpy as np
-from svmlab.backends.dual.pair_steps import pair_steps
+from svmlab.solvers.smo import pair_steps
 K = np.eye(2, 32, dtype=np.float32)
 state = np.array([[[0, 0]], [[1e-60, -1e-60]], [[0, -1]], [[1, 0]]])
-print(pair_steps(K, state, 2e-60, 0.0, 10, 0))
+print(pair_steps(K, state, 1, 0, 2e-60, 0.0, 10, 0))
 """
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     assert subprocess.check_output([sys.executable, "-c", program], env=environment) == b"0\n"

@@ -6,8 +6,7 @@ from sklearn.preprocessing import scale
 
 from svmlab import SVC
 from svmlab.backends import DualGradient, LowRank, Primal
-from svmlab.backends.batches import batches
-from svmlab.backends.hinge import GRADIENTS, PENALTIES, numerical_gradient
+from svmlab.backends.primal import GRADIENTS, PENALTIES, batches, numerical_gradient
 from tests.support import blobs
 
 

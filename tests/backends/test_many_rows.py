@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from svmlab import SVC
-from svmlab.backends.dual.optimality import survey, survey_together
-from svmlab.backends.dual.state import BOX, JOINT, PAIRS
-from svmlab.backends.dual.working_set import select
-from svmlab.team import SHORTEST_CHUNK, assemble
+from svmlab.kernels import Linear
+from svmlab.kernels.matrix import KernelMatrix
+from svmlab.kernels.points import Points
+from svmlab.runtime.threads import SHORTEST_CHUNK, open_context
+from svmlab.solvers.kkt import check_kkt, check_kkt_in_parallel
+from svmlab.solvers.working_set import select
 from tests.support import blobs, kernel_matrix
 
 ROWS = 7 * SHORTEST_CHUNK + 11
@@ -19,19 +21,22 @@ def random_state(outputs):
     return np.stack([B, gradient, np.zeros_like(B), np.ones_like(B)])
 
 
-@pytest.mark.parametrize(("geometry", "outputs"), [(PAIRS, 1), (BOX, 1), (JOINT, 3)])
-def test_a_shared_survey_is_the_same(geometry, outputs):
+@pytest.mark.parametrize(("equalities", "outputs"), [(1, 1), (None, 1), (None, 3)])
+def test_a_shared_kkt_check_is_the_same(equalities, outputs):
     state = random_state(outputs)
-    with assemble(3) as team:
-        np.testing.assert_equal(survey_together(state, geometry, team), survey(state, geometry))
+    with open_context(3) as context:
+        np.testing.assert_equal(
+            check_kkt_in_parallel(state, equalities, context), check_kkt(state, equalities)
+        )
 
 
-def test_the_most_urgent_rows_are_chosen_once_from_any_chunk():
+def test_the_most_violating_rows_are_chosen_once_from_any_chunk():
     state = random_state(1)
-    gap, urgency, _ = survey(state, PAIRS)
-    worst, previous = np.argsort(-urgency)[:, :40], np.argsort(-urgency[0])[:20].copy()
-    with assemble(3) as team:
-        chosen = select(state, urgency, gap, previous, 128, 64, team)
+    violation, violations, _ = check_kkt(state, 1)
+    K = KernelMatrix(Points.of(Linear(), np.zeros((ROWS, 1))), [])
+    worst, previous = np.argsort(-violations)[:, :40], np.argsort(-violations[0])[:20].copy()
+    with open_context(3) as context:
+        chosen = select(state, violations, violation, previous, 128, K, context)
     assert len(set(chosen)) == len(chosen) == 128 + np.sum(state[0, 0, previous] == 0.5)
     assert set(worst.ravel()) - set(previous) <= set(chosen)
 

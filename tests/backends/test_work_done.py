@@ -1,9 +1,15 @@
 """Speed, guarded by counting work and not seconds. Each bound is about 1.3 times today's count."""
 
-import pytest
+import sys
+import threading
+from collections import Counter
 
+import pytest
+from sklearn.datasets import load_digits
+
+import svmlab
 from svmlab import SVC
-from svmlab.team import assemble
+from svmlab.runtime.threads import open_context
 from svmlab.training import Examples, Recipe, fit, fit_path
 from tests.support import blobs
 
@@ -35,19 +41,44 @@ def test_the_work_stays_within_its_budget(name):
     assert model.n_iter_.sum() <= steps
 
 
+def python_calls(action):
+    """How often each of the package's files is entered, in any thread."""
+    calls = Counter()
+
+    def count(frame, event, _):
+        if event == "call" and frame.f_code.co_filename.startswith(svmlab.__path__[0]):
+            calls[frame.f_code.co_filename] += 1
+
+    action()  # compiling and importing are no part of it
+    threading.setprofile(count)
+    sys.setprofile(count)
+    try:
+        action()
+    finally:
+        sys.setprofile(None)
+        threading.setprofile(None)
+    return calls
+
+
 def test_tiny_pairs_cost_few_calls_from_python():
-    with assemble(1) as team:
-        result = fit(Recipe(), Examples.of(*blobs(1200, features=10, classes=40)), team)
-    assert (len(result.iterations), len(result.solved)) == (780, 2)
+    X, y = blobs(1200, features=10, classes=40)
+    assert python_calls(lambda: SVC(n_jobs=1).fit(X, y)).total() < 780 / 3
+
+
+def test_a_default_fit_passes_through_few_files():
+    X, y = load_digits(return_X_y=True)
+    assert len(python_calls(lambda: SVC().fit(X, y))) <= 20
 
 
 def test_a_path_of_c_shares_its_kernel_and_stops_once_nothing_is_bounded():
     data = Examples.of(*blobs(600, features=10))
-    with assemble(1) as team:
+    with open_context(1) as context:
         path, single = (
-            [*fit_path(Recipe(), [1, 4, 1e3, 1e4], data, team)],
-            fit(Recipe(C=4), data, team),
+            [*fit_path(Recipe(), [1, 4, 1e3, 1e4], data, context)],
+            fit(Recipe(C=4), data, context),
         )
-    assert path[-1].kernel_evaluations < 1.5 * single.kernel_evaluations
-    assert path[-1].iterations.sum() == 0
-    assert path[1].certificate.dual == pytest.approx(single.certificate.dual, rel=1e-5)
+    assert path[-1].solutions.kernel_evaluations < 1.5 * single.solutions.kernel_evaluations
+    assert path[-1].solutions.iterations.sum() == 0
+    assert path[1].solutions.certificate.dual == pytest.approx(
+        single.solutions.certificate.dual, rel=1e-5
+    )

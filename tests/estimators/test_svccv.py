@@ -9,9 +9,9 @@ from sklearn.preprocessing import StandardScaler
 from svmlab import SVC, SVCCV
 from svmlab.backends import Auto
 from svmlab.model.preprocessing import Standardize
-from svmlab.team import assemble
+from svmlab.runtime.threads import open_context
 from svmlab.training import Examples, Recipe
-from svmlab.tuning import search
+from svmlab.training.search import search
 from tests.support import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore:the best point")
@@ -53,13 +53,13 @@ def test_preprocessing_is_fitted_inside_each_fold():
     wild = X.copy()
     wild[::48, 0] *= 300  # a scale learnt from all rows would differ greatly from a fold's
     folds = list(StratifiedKFold(3).split(X, y))
-    with assemble() as team:
+    with open_context() as context:
         found = search(
             Recipe(backend=Auto(1e-6), scaling=Standardize()),
             Examples.of(wild, y),
             GRID,
             folds,
-            team,
+            context,
         )
     steps = make_pipeline(StandardScaler(), svm.SVC(tol=1e-6, break_ties=True))
     loop = GridSearchCV(
@@ -127,3 +127,14 @@ def test_one_search_spreads_over_a_dask_cluster(svmlab):
     assert spread.cv_results_["mean_test_score"] == pytest.approx(
         tuned().fit(X, y).cv_results_["mean_test_score"]
     )
+
+
+def test_a_scorer_sees_the_estimator_that_was_fitted():
+    def thrifty(model, X, y):
+        return model.score(X, y) - 0.01 * model.C - model.gamma - 1e-4 * len(model.support_)
+
+    X, y = blobs(classes=2)
+    ours = SVCCV(Cs=[1, 100], gammas=[0.01], scoring=thrifty).fit(X, y)
+    theirs = GridSearchCV(svm.SVC(), {"C": [1, 100], "gamma": [0.01]}, scoring=thrifty).fit(X, y)
+    expected = theirs.cv_results_["mean_test_score"]
+    assert ours.cv_results_["mean_test_score"] == pytest.approx(expected, abs=1e-3)

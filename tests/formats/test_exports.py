@@ -19,7 +19,7 @@ from svmlab.kernels import Gaussian, Linear, Polynomial, Sigmoid, Triangular
 from svmlab.model.preprocessing import Standardize
 from svmlab.multiclass import CrammerSinger, OneVsOne, OneVsRest
 from svmlab.predictor import Predictor
-from svmlab.team import Team
+from svmlab.runtime.threads import Context
 from svmlab.training import Examples, Recipe, fit
 from tests.support import SAMPLE, SHARED, blobs, needs_public_data, refusal
 
@@ -33,7 +33,7 @@ def trained(kernel, classes, strategy=None, labels=(7, -1, 3, 5)):
     X, y = blobs(200, classes=classes)
     X, y = X * [1, 10, 100, 0.1] + 5, np.array(labels)[y]
     recipe = Recipe(kernel, strategy=strategy or OneVsOne(), scaling=Standardize())
-    return Predictor(fit(recipe, Examples.of(X, y), Team.alone()).model), X, y
+    return Predictor(fit(recipe, Examples.of(X, y), Context.serial()).model), X, y
 
 
 def untied(model, X):

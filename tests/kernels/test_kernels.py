@@ -6,9 +6,9 @@ from sklearn import svm
 from svmlab import SVC
 from svmlab.arrays import as_matrix
 from svmlab.kernels import Gaussian, Linear, Polynomial, Sigmoid, Triangular
-from svmlab.kernels.matrix import Computed, Stored
-from svmlab.kernels.space import Space
-from svmlab.team import Team
+from svmlab.kernels.matrix import KernelCache, KernelMatrix
+from svmlab.kernels.points import Points
+from svmlab.runtime.threads import Context
 from tests.support import kernel_matrix
 
 KERNELS = [
@@ -23,8 +23,9 @@ KERNELS = [
 
 
 def points_of(kernel, X, dtype=np.float64, free=False):
-    space = Space.of(kernel, X, free)
-    return space.points(space.source(X), np.arange(X.shape[0]), dtype)
+    return Points.of(kernel, X, "free" if free else "none").at(
+        np.arange(X.shape[0]), np.dtype(dtype)
+    )
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=str)
@@ -34,12 +35,13 @@ def test_values_match_the_definition(kernel, layout):
     X = random.standard_normal((600, 40)) * (layout == "dense" or random.random((600, 40)) < 0.1)
     expected = kernel_matrix(X, X, kernel.name, **vars(kernel))
     rows = as_matrix(sparse.csr_array(X)) if layout == "sparse" else X
+    assert kernel(rows, rows) == pytest.approx(expected, abs=1e-12 * np.abs(expected).max())
     for dtype, error in [(np.float64, 1e-12), (np.float32, 2e-6)][
         : 1 if kernel.name == "triangular" else 2
     ]:
         points = points_of(kernel, rows, dtype)
         assert (
-            np.abs(points.block(points, Team.alone()) - expected).max()
+            np.abs(points.block(points, Context.serial()) - expected).max()
             <= error * np.abs(expected).max()
         )
 
@@ -49,7 +51,7 @@ def test_scaled_indicator_columns_are_compressed_and_give_the_same_model(layout)
     random = np.random.default_rng(0)
     X = np.where(random.random((500, 60)) < 0.08, 1.0, -1.0) * random.uniform(0.5, 3, 60) + 1e3
     y = X[:, :20].sum(axis=1) > np.median(X[:, :20].sum(axis=1))
-    assert Space.of(Gaussian(0.01), X, free_intercept=True).compress
+    assert not isinstance(Points.of(Gaussian(0.01), X, "free").source, np.ndarray)
     ours, theirs = (make(gamma=0.01, tol=1e-6).fit(X[:400], y[:400]) for make in (SVC, svm.SVC))
     expected = theirs.decision_function(X[400:])
     assert ours.decision_function(layout(X[400:])) == pytest.approx(expected, abs=1e-4)
@@ -60,7 +62,7 @@ def test_a_tiny_gamma_keeps_its_digits_in_single_precision():
     X = np.random.default_rng(0).standard_normal((50, 5))
     points = points_of(Gaussian(1e-9), X, np.float32, free=True)
     expected = np.expm1(-1e-9 * kernel_matrix(X, X, "triangular") ** 2)
-    assert points.block(points, Team.alone()) == pytest.approx(
+    assert points.block(points, Context.serial()) == pytest.approx(
         expected, abs=1e-6 * np.abs(expected).max()
     )
 
@@ -69,20 +71,24 @@ def test_a_tiny_gamma_keeps_its_digits_in_single_precision():
 def test_near_rows_far_from_the_centre_do_not_cancel(layout):
     X = np.random.default_rng(0).standard_normal((40, 3)) + 1e8 * (np.arange(40) % 2)[:, None]
     points = points_of(Gaussian(0.5), as_matrix(layout(X)))
-    assert points.block(points, Team.alone()) == pytest.approx(
+    assert points.block(points, Context.serial()) == pytest.approx(
         kernel_matrix(X, X, gamma=0.5), abs=1e-6
     )
 
 
 def test_the_row_cache_stays_right_as_it_wraps():
-    random, team = np.random.default_rng(0), Team.alone()
+    random, context = np.random.default_rng(0), Context.serial()
     X = random.standard_normal((700, 100))
     points, expected = points_of(Gaussian(0.01), X), kernel_matrix(X, X, gamma=0.01)
-    np.testing.assert_allclose(Stored.of(points, team, []).values[:, :700], expected, rtol=1e-6)
-    matrix = Computed(points, memory=700 * 8 * 150, evaluations=[])
+    np.testing.assert_allclose(
+        KernelMatrix(points, []).stored(context).values[:, :700], expected, rtol=1e-6
+    )
+    matrix = KernelCache(points, [], None, memory=700 * 8 * 150)
     for _ in range(12):
         rows, weights = random.choice(130, 40, replace=False), random.standard_normal((2, 40))
-        matrix.add_rows(rows, weights, sums := np.ones((2, 700)), team)
+        matrix.add_rows(rows, weights, sums := np.ones((2, 700)), context)
         assert sums == pytest.approx(1 + weights @ expected[rows])
-        assert matrix.take(np.arange(60), team).values[:, :60] == pytest.approx(expected[:60, :60])
+        assert matrix.take(np.arange(60), context).values[:, :60] == pytest.approx(
+            expected[:60, :60]
+        )
     assert sum(matrix.evaluations) < 12 * (40 * 700 + 60 * 60)

@@ -6,7 +6,7 @@ from sklearn import svm
 from sklearn.multiclass import OneVsRestClassifier
 
 from svmlab import SVC
-from svmlab.multiclass import STRATEGIES, Dag, Ecoc, OneVsRest, codes
+from svmlab.multiclass import STRATEGIES, Dag, Ecoc, OneVsRest, strategies
 from tests.support import blobs
 
 X, y = blobs(300, features=2, classes=5)
@@ -74,8 +74,8 @@ def test_the_tree_parts_distant_groups_first_and_is_walked_from_its_root():
 
 
 def test_error_correcting_codes_keep_classes_apart():
-    assert codes.error_correcting(4, None, 0).shape == (4, 7)
-    assert codes.closest_codewords(codes.error_correcting(26, None, 0)) >= 15
+    assert strategies.error_correcting(4, None, 0).shape == (4, 7)
+    assert strategies.closest_codewords(strategies.error_correcting(26, None, 0)) >= 15
     with pytest.raises(ValueError, match="cannot tell 5 classes apart"):
         SVC(strategy=Ecoc(length=2)).fit(X, y)
 

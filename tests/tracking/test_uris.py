@@ -43,9 +43,9 @@ def test_a_local_uri_names_its_database(folder, uri, database):
     [
         ("databricks", True),
         ("databricks://profile", True),
-        ("arn:aws:sagemaker:eu-west-1:123456789012:mlflow-tracking-server/team", True),
+        ("arn:aws:sagemaker:eu-west-1:123456789012:mlflow-tracking-server/context", True),
         ("azureml://region.example/mlflow/v1.0", True),
-        ("https://me:p%2Fw@d@mlflow.example:5000/team", True),
+        ("https://me:p%2Fw@d@mlflow.example:5000/context", True),
         ("postgresql+psycopg2://me:p/w@db.example/runs?sslmode=require", False),
     ],
 )

@@ -1,7 +1,11 @@
-"""Solvers, one to a file. `base.Backend` is their contract."""
+"""The options of `backend=`, one to a file. `base.Backend` is their contract.
+
+`cvxpy_dual`, `primal`, `dual_gradient` and `perceptron` are complete in their own files. The other
+four are the exact solvers of `svmlab.solvers`.
+"""
 
 from svmlab.backends.auto import Auto
-from svmlab.backends.base import BACKENDS, Backend, Task
+from svmlab.backends.base import BACKENDS, Backend, ProblemKind
 from svmlab.backends.coordinate import Coordinate
 from svmlab.backends.cvxpy_dual import CvxpyDual
 from svmlab.backends.dual_gradient import DualGradient
@@ -20,6 +24,6 @@ __all__ = [
     "LowRank",
     "Perceptron",
     "Primal",
+    "ProblemKind",
     "Smo",
-    "Task",
 ]

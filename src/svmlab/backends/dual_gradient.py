@@ -11,22 +11,38 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.backends.base import Backend
-from svmlab.backends.batches import batches
+from svmlab.backends.primal import batches
 from svmlab.errors import InputError, check_count, check_number
-from svmlab.problem import Problem, Solution, Status, certify
-from svmlab.team import Team
+from svmlab.problem import Hinge, Problem, Solution, Status, certify
+from svmlab.runtime.threads import Context
 
 
 @dataclass(frozen=True)
 class DualGradient(Backend):
+    """Projected gradient steps on the dual. It comes near the optimum.
+
+    Parameters
+    ----------
+    rate : float, optional
+        The learning rate. None takes, for each batch, the best step along its projected gradient.
+    steps : int, default=1000
+    batch_size : int, default=50
+        Coefficients that each step moves.
+
+    Examples
+    --------
+    >>> from svmlab import SVC
+    >>> SVC(backend=DualGradient()).fit([[-1.0], [1.0]], [0, 1]).predict([[0.9]])
+    array([1])
+    """
+
     name = "dual_gradient"
-    losses = ("hinge",)
+    losses = (Hinge.name,)
     intercepts = ("penalized", "none")
     most_coefficients = 10_000
     advice = "raise backend.steps, or use backend=auto"
 
     rate: float | None = None
-    """None takes, for each batch, the step that is best along its projected gradient."""
     steps: int = 1000
     batch_size: int = 50
 
@@ -36,15 +52,15 @@ class DualGradient(Backend):
         check_count("backend.steps", self.steps)
         check_count("backend.batch_size", self.batch_size)
 
-    def solve(self, problem: Problem, start: Solution | None, team: Team) -> Solution:
-        K, signs = problem.gram.whole(team), problem.targets[0]
+    def solve(self, problem: Problem, start: Solution | None, context: Context) -> Solution:
+        K, signs = problem.gram.whole(context), problem.targets[0]
         (lower,), (upper,) = problem.box()
         a, scores = np.zeros(len(signs)), np.zeros(len(signs))
         random = np.random.default_rng(problem.seed)
         epochs = (batches(len(a), self.batch_size, True, random) for _ in repeat(None))
         losses, accuracies = [], []
         for batch in islice(chain.from_iterable(epochs), self.steps):
-            team.check()
+            context.check()
             rows, gradient = K[batch], (signs - scores)[batch]
             box = lower[batch] - a[batch], upper[batch] - a[batch]
             if self.rate:

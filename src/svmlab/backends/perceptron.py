@@ -10,20 +10,33 @@ import numpy as np
 
 from svmlab.arrays import dense
 from svmlab.backends.base import Backend
-from svmlab.backends.design_matrix import design_matrix, solution_of
 from svmlab.errors import check_count
-from svmlab.problem import Problem, Solution, Status
-from svmlab.team import Team
+from svmlab.problem import Hinge, Problem, Solution, Status
+from svmlab.runtime.threads import Context
 
 _LOOK_AHEAD = 32
 
 
 @dataclass(frozen=True)
 class Perceptron(Backend):
+    """The perceptron, which is the baseline that motivates the margin.
+
+    Parameters
+    ----------
+    epochs : int, default=200
+        Passes over the rows. If no line separates them by then, the best so far is kept.
+
+    Examples
+    --------
+    >>> from svmlab import SVC
+    >>> SVC(kernel="linear", backend=Perceptron()).fit([[-1.0], [1.0]], [0, 1]).converged_
+    True
+    """
+
     name = "perceptron"
     linear_only = True
     steps_in_python = True
-    losses = ("hinge",)
+    losses = (Hinge.name,)
     hard_margin = True
     advice = "the classes may not be separable by a line, so use backend=auto"
 
@@ -32,15 +45,15 @@ class Perceptron(Backend):
     def __post_init__(self) -> None:
         check_count("backend.epochs", self.epochs)
 
-    def solve(self, problem: Problem, start: Solution | None, team: Team) -> Solution:
-        X, signs = design_matrix(problem), problem.targets[0]
+    def solve(self, problem: Problem, start: Solution | None, context: Context) -> Solution:
+        X, signs = problem.design_matrix(), problem.targets[0]
         steps = signs if problem.hard_margin else signs * problem.costs / problem.costs.mean()
         random = np.random.default_rng(problem.seed)
         w, mistakes = np.zeros(X.shape[1]), list[float]()
         is_added = np.zeros(len(signs), bool)  # w is a sum of these rows, its support vectors
         best, support, fewest = w.copy(), is_added.copy(), len(signs) + 1
         while len(mistakes) < self.epochs and fewest:
-            team.check()
+            context.check()
             queue = random.permutation(len(signs))
             while queue.size:
                 ahead = queue[:_LOOK_AHEAD]  # scored at once, to find the next mistake
@@ -53,6 +66,7 @@ class Perceptron(Backend):
             mistakes.append(float(np.sum(signs * (X @ w) <= 0)))
             if mistakes[-1] < fewest:  # the pocket rule, for classes that overlap
                 best, support, fewest = w.copy(), is_added.copy(), int(mistakes[-1])
-        status = Status.LIMIT_REACHED if fewest else Status.CONVERGED
-        solution = solution_of(X, best[:, None], status, len(mistakes), {"mistakes": mistakes})
-        return replace(solution, support=support)
+        solution = Solution.of_weights(X, best[:, None], len(mistakes), {"mistakes": mistakes})
+        return replace(
+            solution, status=solution.status if fewest else Status.CONVERGED, support=support
+        )

@@ -1,107 +1,84 @@
-"""Block decomposition with sequential minimal optimisation inside, for every kernel and loss.
+"""`backend=smo`: the exact solver for every kernel and loss. The method is in `solvers.smo`."""
 
-One move is repeated at every scale: pick some rows, solve their sub-problem, update the gradient of
-the rest. The rows are those that are still unsettled, once they are few (shrinking), or else a
-working set of the most urgent. A sub-problem whose kernel is in memory takes compiled steps, and
-Newton steps too if those are slow.
-
-Platt (1998); Joachims (1999); Wen et al., ThunderSVM (2018).
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from svmlab.arrays import Array
-from svmlab.backends.base import Task
-from svmlab.backends.dual.block import SHRINK_SHARE, SHRUNK_GAIN, descend_block
-from svmlab.backends.dual.descent import Descent
-from svmlab.backends.dual.optimality import survey_together, unsettled_rows
-from svmlab.backends.dual.pacing import Pacer
-from svmlab.backends.dual.solver import DualSolver
-from svmlab.backends.dual.state import BOX, JOINT, PAIRS, take_rows
-from svmlab.backends.dual.working_set import select
-from svmlab.kernels.blocks import LARGEST_BLOCK
-from svmlab.kernels.gram import Gram
-from svmlab.kernels.matrix import KernelMatrix, Stored, matrix_of
-from svmlab.kernels.points import Points
-from svmlab.problem import Problem
-from svmlab.team import Team
-
-_FEWEST_FRESH, _MOST_FRESH, _MOST_KEPT = 128, 512, 512
-_WORKING_SET_GAIN = 0.05
-"""How far a working set is solved, relative to the gap of all rows."""
-_GAPS_KEPT = 200
-_BURST, _SHORTEST_BURST = 2, 1000  # steps for each row, and besides, before Python looks again
+from svmlab.backends.base import Backend, ProblemKind
+from svmlab.errors import check_count, check_number
+from svmlab.kernels.matrix import KernelMatrix
+from svmlab.problem import Problem, Problems, Solution, Solutions
+from svmlab.runtime import costs
+from svmlab.runtime.threads import Context
+from svmlab.solvers.batch import solve_small_problems
+from svmlab.solvers.dual import solve_dual
+from svmlab.solvers.smo import Decomposition
 
 
 @dataclass(frozen=True)
-class Smo(DualSolver):
+class Smo(Backend):
+    """Sequential minimal optimisation within working sets. It reaches LIBSVM's optimum.
+
+    Parameters
+    ----------
+    tol : float, default=1e-3
+        The largest violation of the KKT conditions that is accepted, as in LIBSVM.
+    max_iter : int, optional
+        Steps for each problem. None allows ten million, and a thousand more for each row.
+
+    Examples
+    --------
+    >>> from svmlab import SVC
+    >>> SVC(backend=Smo(tol=1e-6)).fit([[0.0], [1.0]], [0, 1]).converged_
+    True
+    """
+
     name = "smo"
-    hard_margin = True
-    takes_bundles = True
+    hard_margin: ClassVar[bool] = True
 
-    def objection(self, task: Task) -> str | None:
-        if task.kernel.needs_free_intercept and task.loss != "hinge":
-            return f"backend=smo cannot train strategy={task.loss} with kernel={task.kernel.name}"
-        return super().objection(task)
+    tol: float = 1e-3
+    max_iter: int | None = None
 
-    def descent(self, problem: Problem, team: Team) -> Descent:
-        binary = PAIRS if problem.intercept == "free" else BOX
-        geometry = binary if problem.loss == "hinge" else JOINT
-        limit = 10_000_000 + 1000 * len(problem.gram)
-        return Decomposition(geometry, len(problem.gram), self.tol, limit, team, problem.seed)
+    def __post_init__(self) -> None:
+        check_number("backend.tol", self.tol, above=0)
+        if self.max_iter is not None:
+            check_count("backend.max_iter", self.max_iter, least=0)
+
+    def objection(self, kind: ProblemKind) -> str | None:
+        if kind.kernel.needs_free_intercept and kind.loss.is_joint:
+            what = f"strategy={kind.loss.name} with kernel={kind.kernel.name}"
+            return f"backend={self.name} cannot train {what}"
+        return super().objection(kind)
+
+    def solve(self, problem: Problem, start: Solution | None, context: Context) -> Solution:
+        # A joint problem's steps stay within a row, so they can keep no sum over the rows.
+        equalities = None if problem.loss.is_joint else problem.constraint.value
+        options = len(problem.gram), self.tol, self.max_iter, context, problem.seed
+        return solve_dual(problem, start, Decomposition(equalities, *options))
+
+    def solve_all(
+        self, problems: Problems, scales: Sequence[float], context: Context
+    ) -> list[Solutions]:
+        is_own_method = type(self).solve is Smo.solve  # a subclass's `solve` must see every problem
+        path, solved = (
+            is_own_method
+            and solve_small_problems(problems, scales, self.tol, self.max_iter, context)
+        ) or ([Solutions.blank(problems, scale) for scale in scales], np.zeros(len(problems), int))
+        if solved.min() < len(scales):
+            self._solve_each(path, solved, _shared_gram(problems, context), context)
+        return path
 
 
-class Decomposition(Descent):
-    def matrix(self, points: Points, evaluations: list[int]) -> KernelMatrix:
-        return matrix_of(points, self.team.memory // 3, self.team, evaluations)
-
-    def fast_matrix(self, gram: Gram) -> KernelMatrix:
-        return gram.matrix(self.team)
-
-    def descend(self, matrix: KernelMatrix, state: Array, goal: float, depth: int = 0) -> float:
-        if isinstance(matrix, Stored) and len(matrix) <= LARGEST_BLOCK:
-            return self._descend_block(matrix.values, state, goal, depth)
-        working_set, fresh, rounds = np.empty(0, np.int64), _FEWEST_FRESH, 0
-        while True:
-            self.begin_round()
-            gap, urgency, unsettled = survey_together(state, self.geometry, self.team)
-            if not depth:
-                self.record(gap)
-            if not gap > goal or self.steps_left <= 0:
-                return gap
-            rounds += 1
-            pays = matrix.gains_from_shrinking or unsettled <= LARGEST_BLOCK
-            if unsettled < SHRINK_SHARE * len(matrix) and rounds > 3 and pays:
-                rows = unsettled_rows(urgency, 0.0)
-                moved = self._solve_rows(matrix, state, rows, max(goal, SHRUNK_GAIN * gap), depth)
-            else:
-                sizes = min(fresh, matrix.room // 2), min(_MOST_KEPT, matrix.room // 2)
-                working_set = select(state, urgency, gap, working_set, *sizes, self.team)
-                part_goal = max(goal / 2, _WORKING_SET_GAIN * gap)
-                rows = np.sort(working_set)  # so that the cache is read in order
-                moved = self._solve_rows(matrix, state, rows, part_goal, depth)
-                fresh = min(max(8 * moved, _FEWEST_FRESH), 2 * fresh, _MOST_FRESH)
-            if not moved:
-                return gap
-
-    def _solve_rows(
-        self, matrix: KernelMatrix, state: Array, rows: Array, goal: float, depth: int
-    ) -> int:
-        part = take_rows(state, rows)
-        self.descend(matrix.take(rows, self.team), part, goal, depth + 1)
-        return self.absorb(matrix, state, rows, part)
-
-    def _descend_block(self, K: Array, state: Array, goal: float, depth: int) -> float:
-        gaps, pacer = np.empty(_GAPS_KEPT), Pacer(K, self.geometry, goal, self.team.memory)
-        while True:
-            self.begin_round()
-            most = min(self.steps_left, _BURST * len(K) + _SHORTEST_BURST)
-            steps, rounds = descend_block(K, state, self.geometry, goal, most, gaps)
-            self.steps, self.rounds = self.steps + steps, self.rounds + rounds
-            for gap in () if depth else gaps[:rounds].tolist():
-                self.record(gap)
-            if steps < most or self.steps_left <= 0 or not gaps[-1] > goal:
-                return float(gaps[-1])
-            pacer.follow(state, steps, gaps[-1])
+def _shared_gram(problems: Problems, context: Context) -> KernelMatrix | None:
+    """If the problems have the same rows, K is prepared once, and stored whole where that pays."""
+    if not problems.share_their_rows:
+        return None
+    gram = problems[0].gram
+    gram.kept = K = gram.over(gram.points.fastest())
+    size = len(K.points.scaled.norms) ** 2 * K.points.dtype.itemsize
+    is_worthwhile = K.points.cost > costs.WORTH_STORING or size < 2**26
+    if size <= 0.8 * context.memory and is_worthwhile and not K.points.is_linear:
+        K.kept = K.stored(context)
+    return gram

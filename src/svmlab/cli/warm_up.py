@@ -9,7 +9,7 @@ from scipy import sparse
 
 from svmlab.backends import LowRank
 from svmlab.estimators import SVC
-from svmlab.team import assemble
+from svmlab.runtime.threads import open_context
 from svmlab.training import Examples, Recipe, fit_path
 
 _METHODS: list[dict[str, Any]] = [
@@ -30,7 +30,7 @@ def compile_ahead(options: Namespace) -> None:
         model = SVC(C=0.1, tol=1e-7, cache_size=memory, **method, **problem).fit(rows, y)
         model.predict(rows)
         model.decision_function(rows)
-    with assemble() as team:  # warm starts, and dense rows that are mostly zero
-        list(fit_path(Recipe(), [0.05, 0.1], Examples.of(X * (X > 1), y), team))
+    with open_context() as context:  # warm starts, and dense rows that are mostly zero
+        list(fit_path(Recipe(), [0.05, 0.1], Examples.of(X * (X > 1), y), context))
     SVC(kernel="linear", C=1e4).fit(X[:, 3:6], y)  # Newton steps
     print("The solvers are compiled.")

@@ -9,13 +9,13 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from svmlab.errors import InputError, check_choice
 from svmlab.estimators.svc import SVC
-from svmlab.model import Model
-from svmlab.team import Team
-from svmlab.training import Examples
-from svmlab.tuning import Scorer, accuracy
+from svmlab.kernels.tiles import CODES
+from svmlab.runtime.threads import Context
+from svmlab.training import Examples, Fit
+from svmlab.training.search import Scoring, accuracy
 
 
-def scorer_for(scoring: Any) -> Scorer:
+def scorer_for(scoring: Any) -> Scoring:
     if scoring is None or scoring == "accuracy":
         return accuracy
     if not callable(scoring):
@@ -27,10 +27,21 @@ def scorer_for(scoring: Any) -> Scorer:
 class _Adapter:
     scoring: Any
 
-    def __call__(self, model: Model, data: Examples, team: Team) -> float:
-        face = SVC(probability=model.calibration is not None, n_jobs=1)
-        face.model_, face.classes_ = replace(model, preprocessor=None), data.classes
-        face.n_features_in_ = model.scorer.width
+    def __call__(self, fit: Fit, training: Examples, data: Examples, context: Context) -> float:
+        model, recipe = fit.model, fit.recipe
+        kernel, options = (
+            recipe.kernel,
+            {key: getattr(recipe.kernel, key) for key in recipe.kernel.parameters},
+        )
+        face = SVC(
+            C=recipe.C, kernel=kernel.name if kernel.name in CODES else kernel, **options,
+            strategy=recipe.strategy, backend=recipe.backend, intercept=recipe.intercept,
+            class_weight=recipe.class_weight, probability=recipe.probability, n_jobs=1,
+        )  # fmt: skip
+        face.n_features_in_, face.classes_ = model.scorer.width, data.classes
+        if callable(self.scoring):  # it may look at more than the predictions
+            face._set_attributes(fit, training)
+        face.model_ = replace(model, preprocessor=None)
         X, y = model.features(data.X), data.classes[data.labels]
         weights = {} if (data.weights == 1).all() else {"sample_weight": data.weights}
         scorer = get_scorer(self.scoring)

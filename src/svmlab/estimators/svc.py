@@ -15,59 +15,131 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from svmlab.arrays import Array, Matrix, dense
-from svmlab.backends import Backend
+from svmlab.backends import Auto, Backend, Smo
 from svmlab.errors import InputError
-from svmlab.estimators.arguments import recipe_from, wants_probabilities
 from svmlab.estimators.given_kernels import Lookup
-from svmlab.estimators.validation import new_rows, training_input
+from svmlab.estimators.inputs import new_rows, recipe_from, training_input, wants_probabilities
 from svmlab.formats import write_model
+from svmlab.kernels import Gaussian, Polynomial, Triangular
 from svmlab.model.schema import Schema
 from svmlab.model.scorers import Expansion, Hyperplanes
 from svmlab.multiclass import OneVsOne, Strategy
-from svmlab.progress import progress_bar
-from svmlab.team import MEMORY_MB, Team, assemble
+from svmlab.runtime.progress import progress_bar
+from svmlab.runtime.threads import MEMORY_MB, Context, open_context
 from svmlab.training import Examples, Fit, Recipe, fit
 
 
 class SVC(ClassifierMixin, BaseEstimator):
     """C-support vector classification, with the arguments and attributes of scikit-learn's SVC.
 
-    It differs in that it uses every core, breaks tied votes by margin, always stops, and predicts
-    the arg-max of its probabilities times its class weights. It does not scale its input.
-    `shrinking` and `break_ties` are accepted, and always on. `gamma`, `tol` and their like also
-    apply to a kernel or backend that is given as an object, and are refused if they cannot.
+    It minimises |w|^2 / 2 + C x the sum of the rows' hinge losses, to the same optimum as LIBSVM.
+    It does not scale its input, so put a `StandardScaler` before it.
 
-    Parameters beyond scikit-learn's
-    --------------------------------
-    kernel : also "triangular", or a `svmlab.kernels.Kernel`.
-    power : the triangular kernel's exponent.
-    strategy : "ovo", "ovr", "dag", "tree", "ecoc", "weston_watkins", "crammer_singer", or a
-        `svmlab.multiclass.Strategy` with options.
-    backend : "auto", "smo", "coordinate", "cvxpy", "primal", "dual_gradient", "perceptron",
-        "lowrank", or a `svmlab.backends.Backend` with options.
-    intercept : "free", "penalized" or "none". None picks what suits the strategy.
-    n_jobs : threads. None uses every core.
+    Parameters
+    ----------
+    C : float, default=1.0
+        The price of a margin violation. A larger C fits the training rows more closely, and a
+        smaller one gives a wider margin. `np.inf` is the hard margin.
+    kernel : str, callable or Kernel, default="rbf"
+        "rbf", "linear", "poly", "sigmoid", "triangular" or "precomputed", a function of two
+        matrices of rows, or a `svmlab.kernels.Kernel`.
+    degree : int, default=3
+        Of the polynomial kernel.
+    gamma : float, "scale" or "auto", default="scale"
+        The width of the "rbf", "poly" and "sigmoid" kernels: the larger, the more local the model.
+        "scale" is 1 / (features x variance of X), and "auto" is 1 / features.
+    coef0 : float, default=0.0
+        The constant in the "poly" and "sigmoid" kernels.
+    shrinking : bool, default=True
+        Accepted, and always on.
+    probability : bool, default=False
+        Whether to calibrate `predict_proba`, at the cost of five more fits. `predict` is then the
+        arg-max of the probabilities times the class weights.
+    tol : float, default=1e-3
+        The largest violation of the KKT conditions that is accepted.
+    cache_size : float, default=1000
+        Megabytes of kernel values, over all threads.
+    class_weight : dict or "balanced", optional
+        A factor on C for each class. "balanced" gives every class the same total weight.
+    verbose : bool, default=False
+        Whether to show a progress bar. A terminal gets one anyway on a long fit.
+    max_iter : int, default=-1
+        Steps for each problem. -1 is a large, finite limit.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        Whether `decision_function` has a column for each class or for each pair.
+    break_ties : bool, default=False
+        Accepted, and always on: a tied vote goes to the widest margin.
+    random_state : int or RandomState, optional
+        For calibration's folds, and for solvers that draw at random. None is 0.
+    power : float, default=1.0
+        The exponent of the "triangular" kernel.
+    strategy : str or Strategy, default="ovo"
+        How to learn many classes: "ovo", "ovr", "dag", "tree", "ecoc", "weston_watkins",
+        "crammer_singer", or an object from `svmlab.multiclass` with options.
+    backend : str or Backend, default="auto"
+        The solver: "auto", "smo", "coordinate", "cvxpy", "primal", "dual_gradient", "perceptron",
+        "lowrank", or an object from `svmlab.backends` with options. An argument such as `tol` or
+        `gamma` that differs from its default is set on such an object, or else refused.
+    intercept : {"free", "penalized", "none"}, optional
+        As in LIBSVM, as in LIBLINEAR, or fixed at 0. None is what suits the strategy and backend.
+    n_jobs : int, optional
+        Threads. None is every core.
 
-    Attributes beyond scikit-learn's
-    --------------------------------
-    model_ : the `svmlab.model.Model` that predicts.
-    backend_, gamma_ : the solver that ran, and the numeric gamma.
-    kernel_evaluations_ : the kernel values that were computed.
-    converged_, objective_, duality_gap_ : how the fit ended. The objective is the dual's, summed
-        over problems; the gap is relative, and None where the problem is not convex.
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    class_weight_ : ndarray of shape (n_classes,)
+        Each class's factor on C.
+    support_ : ndarray of shape (n_SV,)
+        The support vectors' row numbers, by class.
+    support_vectors_ : ndarray of shape (n_SV, n_features)
+    n_support_ : ndarray of shape (n_classes,)
+    dual_coef_ : ndarray of shape (n_outputs_of_a_class, n_SV)
+        y times alpha, in LIBSVM's layout.
+    coef_ : ndarray of shape (n_outputs, n_features)
+        The weights, for the linear kernel.
+    intercept_ : ndarray of shape (n_outputs,)
+    n_iter_ : ndarray of shape (n_problems,)
+    fit_status_ : int
+        0 if every problem converged, and else 1.
+    converged_ : bool
+    objective_ : float
+        The dual objective, summed over the problems.
+    duality_gap_ : float or None
+        The primal less the dual objective, relative to the primal. None if it proves nothing.
+    gamma_ : float or None
+        The number that `gamma` stood for.
+    backend_ : str
+        The solver that ran.
+    kernel_evaluations_ : int
+    model_ : svmlab.model.Model
+        The plain arrays that predict.
+    shape_fit_ : tuple of int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        If X had column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from svmlab import SVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = SVC(C=10).fit(X, y)
+    >>> model.predict([[5.0, 3.5, 1.4, 0.2]]), model.converged_
+    (array([0]), True)
     """
 
     def __init__(
         self,
         *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
+        C: float = Recipe.C,
+        kernel: Any = Gaussian.name,
+        degree: int = Polynomial.degree,
+        gamma: float | str = Gaussian.gamma,
+        coef0: float = Polynomial.coef0,
         shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
+        probability: bool = Recipe.probability,
+        tol: float = Smo.tol,
         cache_size: float = MEMORY_MB,
         class_weight: Any = None,
         verbose: bool | int = False,
@@ -75,9 +147,9 @@ class SVC(ClassifierMixin, BaseEstimator):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
-        power: float = 1.0,
-        strategy: Strategy | str = "ovo",
-        backend: Backend | str = "auto",
+        power: float = Triangular.power,
+        strategy: Strategy | str = OneVsOne.name,
+        backend: Backend | str = Auto.name,
         intercept: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -103,17 +175,54 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train the model.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_samples, n_features)
+            For a precomputed kernel, of shape (n_samples, n_samples).
+        y : array of shape (n_samples,)
+            The labels, as numbers or text.
+        sample_weight : array of shape (n_samples,), optional
+            A factor on C for each row.
+
+        Returns
+        -------
+        self
+        """
         recipe, data = self._prepare(self.__dict__, X, y, sample_weight)
-        with self._team(data) as team:
-            self._adopt(fit(recipe, data, team), data)
+        with self._context(data) as context:
+            self._adopt(fit(recipe, data, context), data)
         return self
 
     def predict(self, X: Any) -> Array:
+        """The class of each row.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_samples, n_features)
+            For a precomputed kernel, the kernel between these rows and the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         X = self._validate(X)
         return self.model_.predict(X, self.n_jobs)
 
     def decision_function(self, X: Any) -> Array:
-        """One value a row for two classes. For more, one a class, or one a pair if "ovo"."""
+        """The scores of each row.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray
+            For two classes, one score a row, in favour of the second. For more, a column for each
+            class, or for each pair if `decision_function_shape` is "ovo".
+        """
         X = self._validate(X)
         model = self.model_
         if len(self.classes_) == 2:
@@ -125,6 +234,16 @@ class SVC(ClassifierMixin, BaseEstimator):
 
     @available_if(lambda self: wants_probabilities(self.probability))
     def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, if the model was fitted with `probability=True`.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         X = self._validate(X)
         if self.model_.calibration is None:
             raise InputError("this model was fitted with probability=False; fit it again")
@@ -132,6 +251,16 @@ class SVC(ClassifierMixin, BaseEstimator):
 
     @available_if(lambda self: wants_probabilities(self.probability))
     def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
@@ -147,7 +276,14 @@ class SVC(ClassifierMixin, BaseEstimator):
         return scorer.by_output() @ scorer.vectors
 
     def save(self, path: Any) -> None:
-        """Write .npz, which `svmlab.load` and `svmlab predict` read, or .onnx, or .model."""
+        """Write the model to a file.
+
+        Parameters
+        ----------
+        path : str or Path
+            Its ending chooses the format: .npz, which `svmlab.load` and `svmlab predict` read,
+            .onnx, or LIBSVM's .model.
+        """
         check_is_fitted(self)
         names = tuple(getattr(self, "feature_names_in_", ()))
         write_model(replace(self.model_, schema=Schema.of_numbers(names)), Path(path))
@@ -186,15 +322,24 @@ class SVC(ClassifierMixin, BaseEstimator):
         return replace(recipe, kernel=lookup), replace(data, X=lookup.row_numbers())
 
     @contextmanager
-    def _team(self, data: Examples) -> Iterator[Team]:
+    def _context(self, data: Examples) -> Iterator[Context]:
         with (
             progress_bar("fitting", shown=bool(self.verbose) or None) as listener,
-            assemble(self.n_jobs, self.cache_size, listener, len(data) * data.X.size) as team,
+            open_context(
+                self.n_jobs, self.cache_size, listener, len(data) * data.X.size
+            ) as context,
         ):
-            yield team
+            yield context
 
     def _adopt(self, result: Fit, data: Examples) -> None:
-        kernel, scorer = result.recipe.kernel, result.model.scorer
+        self._set_attributes(result, data)
+        if not self.converged_:
+            warnings.warn(str(result.convergence_warning), ConvergenceWarning, stacklevel=3)
+        for note in result.notes:
+            warnings.warn(note, UserWarning, stacklevel=3)
+
+    def _set_attributes(self, result: Fit, data: Examples) -> None:
+        kernel, scorer, solutions = result.recipe.kernel, result.model.scorer, result.solutions
         self.model_ = result.model
         self.classes_ = data.classes
         self.class_weight_ = data.class_weights(self.class_weight)
@@ -208,22 +353,21 @@ class SVC(ClassifierMixin, BaseEstimator):
         ).astype(np.int32)
         self.dual_coef_ = result.coefficients
         self.intercept_ = scorer.intercept
-        self.n_iter_ = result.iterations
+        self.n_iter_ = solutions.iterations
         self.shape_fit_ = (len(data), self.n_features_in_)
-        self.fit_status_ = int(not result.converged)
+        self.fit_status_ = int(not solutions.converged)
         self.backend_ = result.recipe.backend.name
         self.gamma_ = getattr(kernel, "gamma", None)
-        self.converged_, self.kernel_evaluations_ = result.converged, result.kernel_evaluations
-        self.objective_, self.duality_gap_ = result.certificate.dual, result.duality_gap
+        self.converged_, self.kernel_evaluations_ = (
+            solutions.converged,
+            solutions.kernel_evaluations,
+        )
+        self.objective_, self.duality_gap_ = solutions.certificate.dual, solutions.duality_gap
         if isinstance(kernel, Lookup):
             self.model_, self.support_vectors_ = (
                 kernel.on_kernel_rows(self.model_),
                 np.empty((0, 0)),
             )
-        if message := result.convergence_warning:
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        for note in result.notes:
-            warnings.warn(note, UserWarning, stacklevel=3)
 
     def _validate(self, X: Any) -> Matrix:
         if not self.__sklearn_is_fitted__():

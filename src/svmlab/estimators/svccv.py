@@ -1,6 +1,7 @@
 """`SVCCV`: an `SVC` that finds its own C and gamma."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -14,28 +15,52 @@ from svmlab.errors import InputError, check_count
 from svmlab.estimators.scoring import scorer_for
 from svmlab.estimators.svc import DEFAULTS, SVC
 from svmlab.folds import folds_from, k_fold
-from svmlab.kernels.definitions import GammaKernel
+from svmlab.kernels.kernel import GammaKernel
 from svmlab.multiclass import Strategy
-from svmlab.team import MEMORY_MB
 from svmlab.training import Recipe, fit
-from svmlab.tuning import at_point, make_grid, search
+from svmlab.training.search import at_point, make_grid, search
+
+_FOLDS = 5
 
 
 class SVCCV(SVC):
-    """Searches C and gamma by cross-validation, then refits on all rows.
+    """An `SVC` that searches C and gamma by cross-validation, and then refits on all rows.
 
-    Parameters beyond `SVC`'s
-    -------------------------
-    Cs, gammas : the values to try. None is a grid that suits the data, or the gamma of a
-        kernel such as `Gaussian(0.5)`.
-    param_grid : more kernel parameters to search, such as {"degree": [2, 3]}.
-    cv : a number of stratified folds, any scikit-learn splitter, or (train, test) pairs.
-    scoring : any scikit-learn scorer, or its name. None is accuracy.
-    halving : whether to drop poor points early, on a part of the rows.
+    All values of C share a fold's kernel values, and each starts from the solution before it.
 
-    Attributes beyond `SVC`'s
-    -------------------------
-    best_params_, best_score_, best_index_, cv_results_ : as in `GridSearchCV`.
+    Parameters
+    ----------
+    Cs, gammas : list of float, optional
+        The values to try. None is a grid that suits the data, or the gamma of a kernel such as
+        `Gaussian(0.5)`.
+    param_grid : dict, optional
+        More kernel parameters to search, such as {"degree": [2, 3]}.
+    cv : int, splitter or list of (train, test), default=5
+        A number means stratified folds, which keep the `groups` of `fit` together.
+    scoring : str or callable, optional
+        Any scikit-learn scorer. None is accuracy.
+    halving : bool, default=False
+        Whether to drop poor points early, on a part of the rows.
+    kernel, degree, coef0, power, strategy, backend, intercept, class_weight, probability
+        As for `SVC`.
+    tol, max_iter, cache_size, n_jobs, verbose, random_state, decision_function_shape
+        As for `SVC`.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        Among points that score alike, the smallest C and gamma.
+    best_score_ : float
+    best_index_ : int
+    cv_results_ : dict of arrays
+        With the columns of `GridSearchCV`'s. `SVC`'s own attributes describe the refitted model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from svmlab import SVCCV
+    >>> SVCCV(Cs=[0.01, 10], gammas=[0.1]).fit(*load_iris(return_X_y=True)).best_params_
+    {'C': 10.0, 'gamma': 0.1}
     """
 
     def __init__(
@@ -44,30 +69,43 @@ class SVCCV(SVC):
         Cs: Any = None,
         gammas: Any = None,
         param_grid: dict[str, Any] | None = None,
-        cv: Any = 5,
+        cv: Any = _FOLDS,
         scoring: Any = None,
         halving: bool = False,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        coef0: float = 0.0,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float = MEMORY_MB,
-        class_weight: Any = None,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        random_state: Any = None,
-        power: float = 1.0,
-        strategy: Strategy | str = "ovo",
-        backend: Backend | str = "auto",
-        intercept: str | None = None,
-        n_jobs: int | None = None,
+        kernel: Any = DEFAULTS["kernel"],
+        degree: int = DEFAULTS["degree"],
+        coef0: float = DEFAULTS["coef0"],
+        probability: bool = DEFAULTS["probability"],
+        tol: float = DEFAULTS["tol"],
+        cache_size: float = DEFAULTS["cache_size"],
+        class_weight: Any = DEFAULTS["class_weight"],
+        verbose: bool | int = DEFAULTS["verbose"],
+        max_iter: int = DEFAULTS["max_iter"],
+        decision_function_shape: str = DEFAULTS["decision_function_shape"],
+        random_state: Any = DEFAULTS["random_state"],
+        power: float = DEFAULTS["power"],
+        strategy: Strategy | str = DEFAULTS["strategy"],
+        backend: Backend | str = DEFAULTS["backend"],
+        intercept: str | None = DEFAULTS["intercept"],
+        n_jobs: int | None = DEFAULTS["n_jobs"],
     ) -> None:
         # scikit-learn reads the parameters from this signature, and wants each stored as given.
         self.__dict__.update({key: value for key, value in locals().items() if key != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Search, and then train on all rows at the best point.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `SVC.fit`.
+        groups : array of shape (n_samples,), optional
+            Rows that share a value are never on both sides of a fold.
+
+        Returns
+        -------
+        self
+        """
         options = DEFAULTS | self.get_params(deep=False)
         scorer = scorer_for(options["scoring"])
         if self._is_precomputed and scorer is not scorer_for(None):
@@ -77,15 +115,17 @@ class SVCCV(SVC):
         if groups is not None:
             check_consistent_length(data.labels, groups)
             data = replace(data, groups=np.unique(groups, return_inverse=True)[1])
-        if isinstance(cv := 5 if options["cv"] is None else options["cv"], Integral):
+        if isinstance(cv := _FOLDS if options["cv"] is None else options["cv"], Integral):
             check_count("cv", cv, least=2)
             folds = k_fold(data.labels, data.groups, int(cv), seed=None)
         else:
             folds = folds_from(check_cv(cv), data.X, data.labels, data.groups, strict=True)
-        with self._team(data) as team:
+        with self._context(data) as context:
             axes = make_grid(recipe, data, given)
-            found = search(recipe, data, axes, folds, team.part(0.95), scorer, options["halving"])
-            self._adopt(fit(at_point(recipe, found.best), data, team.part(0.05)), data)
+            found = search(
+                recipe, data, axes, folds, context.part(0.95), scorer, options["halving"]
+            )
+            self._adopt(fit(at_point(recipe, found.best), data, context.part(0.05)), data)
         self.best_params_, self.best_score_ = found.best, found.best_score
         self.best_index_, self.cv_results_ = found.best_index, found.table()
         for note in filter(None, [*found.notes, found.edge_note()]):
@@ -94,6 +134,10 @@ class SVCCV(SVC):
 
     def _given_axes(self, recipe: Recipe) -> dict[str, Any]:
         params = self.get_params(deep=False)
+        if not isinstance(params["param_grid"] or {}, Mapping):
+            raise InputError(
+                'param_grid is not one dictionary; give one, such as {"degree": [2, 3]}'
+            )
         given = dict(params["param_grid"] or {})
         for key, argument in (("C", "Cs"), ("gamma", "gammas")):
             if params[argument] is not None:

@@ -18,8 +18,8 @@ from svmlab.model import Model
 from svmlab.model.preprocessing import Preprocessor
 from svmlab.model.schema import Schema
 from svmlab.model.scorers import Expansion, Hyperplanes
-from svmlab.multiclass import codes
-from svmlab.multiclass.decoder import Decoder
+from svmlab.multiclass import strategies
+from svmlab.multiclass.decoder import Decoder, outputs_of_classes
 
 _KERNEL_TYPES = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
 _PARAMETERS = {"degree": int, "gamma": float, "coef0": float}
@@ -150,10 +150,10 @@ def _parse(path: Path) -> Model:
     vectors = as_matrix(vectors[:, first:])
     vectors.resize(len(rows), len(steps.fill) if steps else vectors.shape[1])
 
-    code, intercept = codes.pairs(len(classes)), -np.array(header["rho"], float)
+    code, intercept = strategies.pairs(len(classes)), -np.array(header["rho"], float)
     if len(classes) == 2:  # svmlab's positive class is the second
-        classes, code = classes[::-1].copy(), codes.TWO_CLASSES
-    groups, outputs = np.cumsum([0, *counts]), codes.own_outputs(code)[0]
+        classes, code = classes[::-1].copy(), strategies.TWO_CLASSES
+    groups, outputs = np.cumsum([0, *counts]), outputs_of_classes(code)[0]
     scorer = Expansion(kernel, vectors, groups, outputs, coefficients, intercept)
     schema = Schema(first_feature=first, states_width=False)
     return Model(classes, scorer, Decoder("vote", code), steps, None, schema)

@@ -9,18 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx import TensorProto, helper, numpy_helper
 
 from svmlab.arrays import dense
 from svmlab.errors import InputError
 from svmlab.files import atomic_write
-from svmlab.kernels.formulas import CODES
+from svmlab.kernels.tiles import CODES
 from svmlab.model import Model
 from svmlab.model.scorers import Expansion, Hyperplanes
 from svmlab.multiclass.decoder import Decoder
 from svmlab.version import __version__
 
 _OPSET, _IR_VERSION = 17, 8
+_OPERATORS = {np.add: "Add", np.multiply: "Mul", np.negative: "Neg", np.power: "Pow"}
+_OPERATORS |= {np.exp: "Exp", np.tanh: "Tanh", np.sqrt: "Sqrt"}
 _MOST_VALUES = 2 * 10**8  # a protocol buffer holds under 2 GB
 
 
@@ -94,22 +97,27 @@ def _objection(model: Model) -> str | None:
     return None
 
 
+class _Traced(NDArrayOperatorsMixin):
+    """A result in the graph. NumPy's operations on it add operators, so a formula can be traced."""
+
+    def __init__(self, op: _Graph, name: str) -> None:
+        self.op, self.name = op, name
+
+    def __array_ufunc__(self, function: Any, method: str, *inputs: Any) -> "_Traced":
+        arguments = (one.name if isinstance(one, _Traced) else float(one) for one in inputs)
+        return _Traced(self.op, self.op(_OPERATORS[function], *arguments))
+
+
 def _kernel(op: _Graph, scorer: Expansion, X: str) -> str:
-    kernel: Any = scorer.kernel
     vectors = dense(scorer.vectors)
-    if kernel.name in ("rbf", "triangular"):
+    if scorer.kernel.uses_distance:
         centre = vectors.mean(axis=0)  # so that the squared lengths do not cancel
         X, vectors = op("Sub", X, centre), vectors - centre
         lengths = op("Add", op("ReduceSumSquare", X, axes=[1]), (vectors**2).sum(axis=1))
-        squares = op("Abs", op("Sub", lengths, op("MatMul", X, 2 * vectors.T)))
-        if kernel.name == "rbf":
-            return op("Exp", op("Mul", squares, -float(kernel.gamma)))
-        return op("Neg", op("Pow", squares, kernel.power / 2))
-    products = op("MatMul", X, vectors.T)
-    if kernel.name == "linear":
-        return products
-    inner = op("Add", op("Mul", products, float(kernel.gamma)), float(kernel.coef0))
-    return op("Tanh", inner) if kernel.name == "sigmoid" else op("Pow", inner, float(kernel.degree))
+        pairs = op("Abs", op("Sub", lengths, op("MatMul", X, 2 * vectors.T)))
+    else:
+        pairs = op("MatMul", X, vectors.T)
+    return str(scorer.kernel.apply(_Traced(op, pairs)).name)
 
 
 def _class_scores(op: _Graph, decoder: Decoder, scores: str) -> str:

@@ -1,6 +1,8 @@
-"""Kernels: their definitions, their evaluation on rows, and the kernel matrix of a problem."""
+"""K in three layers: a `Kernel` is a formula, `Points` are rows that it is evaluated on, a tile at
+a time, and a `KernelMatrix` keeps as many of those values as memory allows.
+"""
 
-from svmlab.kernels.definitions import (
+from svmlab.kernels.kernel import (
     KERNELS,
     Gaussian,
     Kernel,

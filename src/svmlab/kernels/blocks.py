@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.compiled import compiled, step
+from svmlab.runtime.compiled import compiled, internal
 
 LARGEST_BLOCK = 2000
 """Rows of the largest block that the compiled steps work on."""
@@ -23,7 +23,7 @@ def block_in(memory: Array, count: int) -> Array:
     return aligned(memory)[: block_size(count) - LANES].reshape(count, -1)
 
 
-@step
+@internal
 def aligned(memory: Array) -> Array:
     """From its first whole cache line, since a vector that straddles two takes twice as long."""
     return memory[-np.int64(memory.ctypes.data) % 64 // memory.itemsize :]
@@ -64,7 +64,7 @@ def add_stored_rows(
         add_rows(stored, rows, weights[output], start, sums[output, start:stop])
 
 
-@step
+@internal
 def add_rows(stored: Array, rows: Array, weights: Array, start: int, sums: Array) -> None:
     """sums += weights @ stored[rows, start:], in double precision.
 
@@ -81,7 +81,7 @@ def add_rows(stored: Array, rows: Array, weights: Array, start: int, sums: Array
             sums[k] += a * stored[p, j] + b * stored[q, j] + c * stored[r, j] + d * stored[s, j]
 
 
-@step
+@internal
 def _next_row(rows: Array, weights: Array, at: int) -> tuple[int, float, int]:
     """The first weighted row from `at` on, its weight, and where to go on from."""
     while at < weights.size and not weights[at]:

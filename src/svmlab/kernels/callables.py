@@ -1,60 +1,57 @@
-"""Points under a kernel that is Python code, and has no compiled formula."""
+"""Points under a user's own kernel, which is Python code and works in double precision."""
 
-from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from svmlab.arrays import Array, Matrix, dense
 from svmlab.errors import InputError
-from svmlab.kernels.definitions import Kernel
-from svmlab.kernels.points import NO_SUMS, NO_WEIGHTS, Magnitudes, Points
+from svmlab.kernels.points import Points, Scaled
 from svmlab.kernels.tiles import TILE_WIDTH, Weights
+from svmlab.runtime import costs
 
 
-@dataclass
 class CallablePoints(Points):
-    """Rows under a user's own kernel, which is always evaluated in double precision."""
-
-    kernel: Kernel
-    X: Matrix
-    offset: float
-    dtype = np.dtype(np.float64)
-    cost = 5.0
-
-    def __len__(self) -> int:
-        return int(self.X.shape[0])
-
-    def take(self, rows: Array) -> Self:
-        return replace(self, X=self.X[rows])
-
-    def plus(self, constant: float) -> Self:
-        return replace(self, offset=self.offset + constant)
+    cost = costs.PYTHON_KERNEL_VALUE
 
     @property
-    def magnitudes(self) -> Magnitudes:
-        return Magnitudes(np.ones(len(self)), 1.0)
+    def terms(self) -> float:
+        return self.source.size / self.source.shape[0]
 
-    def sweep(
+    @property
+    def scaled(self) -> Scaled:
+        if self._scaled is None:
+            no_formula: Any = None
+            ones = np.ones(len(self))
+            self._scaled = Scaled(no_formula, self.source[self.rows], ones, ones, 1.0)
+        return self._scaled
+
+    def evaluate(
         self,
         other: Self,
         start: int,
         stop: int,
-        weights: Weights = NO_WEIGHTS,
-        sums: Array = NO_SUMS,
+        weights: Any = None,
+        sums: Any = None,
         kept: Array | None = None,
     ) -> None:
-        X = self.X if kept is None else self.X[: len(kept)]
+        A = self.scaled.rows if kept is None else self.scaled.rows[: len(kept)]
         for left in range(start, stop if len(self) else start, TILE_WIDTH):
             columns = slice(left, min(left + TILE_WIDTH, stop))
-            tile = dense(self.kernel(X, other.X[columns])) + self.offset
-            if tile.shape != (X.shape[0], columns.stop - left) or not np.isfinite(tile).all():
+            tile = dense(self.kernel(A, other.scaled.rows[columns])) + self.offset
+            if tile.shape != (A.shape[0], columns.stop - left) or not np.isfinite(tile).all():
                 raise InputError(
                     f"kernel {self.kernel.name} must return a finite value for each pair of rows"
                 )
             if kept is not None:
                 kept[:, columns] = tile
-            for group, (top, bottom) in enumerate(pairwise(weights.groups) if sums.size else ()):
+            for group, (top, bottom) in enumerate(pairwise(weights.groups) if weights else ()):
                 part = weights.values[:, top:bottom] @ tile[top:bottom]
                 sums[weights.outputs[group], columns] += part
+
+    def sums_at(self, X: Matrix, weights: Weights, constants: Array) -> tuple[Array, Array, float]:
+        other = type(self)(self.kernel, self.offset, self.centre, X, np.arange(X.shape[0]))
+        sums = np.repeat(constants[:, None], len(other), axis=1)
+        self.evaluate(other, 0, len(other), weights, sums)
+        return sums, other.scaled.magnitudes, 1.0

@@ -1,9 +1,11 @@
-"""The kernel matrix of one problem: held whole if it is small, else computed as needed."""
+"""The kernel matrix of a problem, and the kernel cache.
 
-from abc import ABC, abstractmethod
+A solver asks two things of K: some rows, weighted and added to the gradient, and the block of its
+working set. `KernelMatrix` computes them anew each time. `cached` returns one that remembers: a
+`StoredMatrix` if all of K is small, and else a `KernelCache` of the rows that were used last.
+"""
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from svmlab.arrays import Array
 from svmlab.kernels.blocks import (
@@ -14,135 +16,190 @@ from svmlab.kernels.blocks import (
     gather_rows,
     pad,
 )
-from svmlab.kernels.points import WORTH_KEEPING, FormulaPoints, Points
+from svmlab.kernels.points import Points
 from svmlab.kernels.tiles import TILE_WIDTH
-from svmlab.team import Team
+from svmlab.runtime import costs
+from svmlab.runtime.threads import MEMORY_MB, Context
 
 
-class KernelMatrix(ABC):
-    """K over a set of rows, seen through the few products that solvers need."""
+class KernelMatrix:
+    """K over some points, plus any diagonal. It holds no label, so problems can share it."""
 
-    evaluations: list[int]
-    """Batches of kernel values computed so far, shared with every sub-matrix."""
+    def __init__(
+        self,
+        points: Points,
+        evaluations: list[int],
+        diagonal: Array | None = None,
+        memory: int = MEMORY_MB * 2**20,
+    ) -> None:
+        self.points, self.diagonal = points, diagonal
+        self.evaluations = evaluations
+        """The counts of kernel values computed so far, shared with every matrix made from this."""
+        self.memory = memory
+        """Bytes that this matrix and the blocks taken from it may hold."""
+        self.kept: KernelMatrix | None = None
+        """The form that a solver made of this matrix, with its cache, for the next value of C."""
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        return len(self.points)
 
-    @abstractmethod
-    def add_rows(self, rows: Array, weights: Array, sums: Array, team: Team) -> None:
+    def whole(self, context: Context) -> Array:
+        """K in double precision, as one array."""
+        points = self.points.at(self.points.rows)
+        return points.block(points, context)
+
+    def over(self, points: Points) -> "KernelMatrix":
+        """The same matrix at another precision, or plus a constant."""
+        return KernelMatrix(points, self.evaluations, self.diagonal, self.memory)
+
+    def view(self) -> "KernelMatrix":
+        """The same matrix for another thread, which shares only what is never written."""
+        view = self.over(self.points)
+        if self.kept is not None:
+            view.kept = self.kept if self.kept.kept else self.over(self.kept.points)
+        return view
+
+    def subset(self, rows: Array) -> "KernelMatrix":
+        """K[rows][:, rows], of which nothing is computed yet."""
+        diagonal = None if self.diagonal is None else self.diagonal[rows]
+        return KernelMatrix(self.points.take(rows), self.evaluations, diagonal, self.free_memory)
+
+    def cached(self, memory: int, context: Context) -> "KernelMatrix":
+        """The quickest form of this matrix within `memory` bytes."""
+        points, size = self.points, self.points.dtype.itemsize
+        if len(self) <= block_rows(memory, size):
+            return self.stored(context)
+        if points.is_linear:  # its rows are two thin products, quicker than any cache
+            return KernelMatrix(points, self.evaluations, self.diagonal, memory)
+        # For costly values, half of K at once is cheaper than its rows and blocks one by one.
+        fits = len(self) ** 2 * size <= memory // 2 and len(self) <= 2 * LARGEST_BLOCK
+        if fits and points.cost > costs.WORTH_STORING:
+            return self.stored(context)
+        return KernelCache(points, self.evaluations, self.diagonal, memory)
+
+    def stored(self, context: Context) -> "StoredMatrix":
+        block = _new_block(self.points, len(self))
+        self.evaluations.append(self.points.symmetric_block(context, block))
+        return StoredMatrix(self, self._with_diagonal(pad(block)))
+
+    def add_rows(self, rows: Array, weights: Array, sums: Array, context: Context) -> None:
         """sums += weights @ K[rows]"""
+        if self.diagonal is not None:
+            sums[:, rows] += weights * self.diagonal[rows]
+        self._add_kernel_rows(rows, weights, sums, context)
 
-    @abstractmethod
-    def take(self, rows: Array, team: Team) -> "KernelMatrix":
-        """K[rows][:, rows]"""
+    def take(self, rows: Array, context: Context) -> "KernelMatrix":
+        """K[rows][:, rows], in its quickest form."""
+        return self.subset(rows).cached(self.free_memory, context)
+
+    @property
+    def free_memory(self) -> int:
+        return self.memory
+
+    @property
+    def largest_block(self) -> int:
+        """The most rows that `take` is sure to return as a `StoredMatrix`."""
+        return block_rows(self.memory, self.points.dtype.itemsize)
 
     @property
     def gains_from_shrinking(self) -> bool:
         return True
 
-    @property
-    def room(self) -> int:
-        """The most rows that `take` is sure to return as a block in memory."""
-        return LARGEST_BLOCK
+    def _add_kernel_rows(
+        self, rows: Array, weights: Array, sums: Array, context: Context, keep: Array | None = None
+    ) -> None:
+        self.evaluations.append(len(rows) * len(self) * (not self.points.is_linear))
+        self.points.take(rows).add_sums(weights, self.points, sums, context, keep)
+
+    def _with_diagonal(self, block: Array) -> Array:
+        if self.diagonal is not None:
+            block[np.diag_indices(len(block))] += self.diagonal
+        return block
 
 
-class Stored(KernelMatrix):
-    """A matrix in memory."""
+class StoredMatrix(KernelMatrix):
+    """A matrix whose values, diagonal included, are all in memory."""
 
-    def __init__(self, values: Array, evaluations: list[int]) -> None:
-        self.values, self.evaluations = values, evaluations
+    largest_block = LARGEST_BLOCK
 
-    @staticmethod
-    def of(points: Points, team: Team, evaluations: list[int]) -> "Stored":
-        block = _new_block(len(points), points.dtype)
-        evaluations.append(points.symmetric_block(team, block))
-        return Stored(pad(block), evaluations)
+    def __init__(self, matrix: KernelMatrix, values: Array) -> None:
+        super().__init__(matrix.points, matrix.evaluations, matrix.diagonal, matrix.memory)
+        self.values = values
 
-    def __len__(self) -> int:
-        return len(self.values)
+    def add_rows(self, rows: Array, weights: Array, sums: Array, context: Context) -> None:
+        _add_stored(self.values, rows, weights, sums, context)
 
-    def add_rows(self, rows: Array, weights: Array, sums: Array, team: Team) -> None:
-        _add_rows(self.values, rows, weights, sums, team)
-
-    def take(self, rows: Array, team: Team) -> "Stored":
-        return Stored(_gathered(self.values, rows, rows, team), self.evaluations)
+    def take(self, rows: Array, context: Context) -> "StoredMatrix":
+        return StoredMatrix(
+            part := self.subset(rows), _gather(part, self.values, rows, rows, context)
+        )
 
 
-class Computed(KernelMatrix):
-    """A matrix whose rows are computed when asked for. Costly ones are kept in a ring."""
+class KernelCache(KernelMatrix):
+    """A matrix that keeps the rows that it computed last, if they were costly.
 
-    def __init__(self, points: Points, memory: int, evaluations: list[int]) -> None:
-        self.points, self.memory, self.evaluations = points, memory, evaluations
+    LIBSVM evicts the least recently used row. Here the cache is a ring, so that the rows of one
+    working set get neighbouring slots, and one matrix product can write them all.
+    """
+
+    def __init__(
+        self, points: Points, evaluations: list[int], diagonal: Array | None, memory: int
+    ) -> None:
+        super().__init__(points, evaluations, diagonal, memory)
         count = len(points)
         slots = min(count, memory * 2 // 3 // (count * points.dtype.itemsize))
-        self._cache = np.empty((slots if points.cost > WORTH_KEEPING else 0, count), points.dtype)
+        self._cache = np.empty((slots * (points.cost > costs.WORTH_STORING), count), points.dtype)
         self._slot_of, self._row_in = np.full(count, -1), np.full(len(self._cache), -1)
-        self._cursor, self._wrapped = 0, False
+        self._next_slot, self._is_full = 0, False
 
-    def __len__(self) -> int:
-        return len(self.points)
+    @property
+    def free_memory(self) -> int:
+        return self.memory - self._cache[: None if self._is_full else self._next_slot].nbytes
+
+    @property
+    def largest_block(self) -> int:
+        return block_rows(self.memory - self._cache.nbytes, self._cache.itemsize)
 
     @property
     def gains_from_shrinking(self) -> bool:
-        return self._wrapped or not len(self._cache)
+        """While the cache has room, shrinking would give up its rows for a new, empty cache."""
+        return self._is_full or not len(self._cache)
 
-    @property
-    def room(self) -> int:
-        return block_rows(self.memory - self._cache.nbytes, self._cache.itemsize)
-
-    def add_rows(self, rows: Array, weights: Array, sums: Array, team: Team) -> None:
-        slots = self._slot_of[rows]
-        if (cached := slots >= 0).any():
-            _add_rows(self._cache, slots[cached], weights.compress(cached, axis=1), sums, team)
-            rows, weights = rows[~cached], weights.compress(~cached, axis=1)
-        if rows.size:
-            self.evaluations.append(len(rows) * len(self))
-            self.points.take(rows).add_sums(weights, self.points, sums, team, self._reserve(rows))
-
-    def take(self, rows: Array, team: Team) -> KernelMatrix:
-        used = self._cache[: None if self._wrapped else self._cursor].nbytes
+    def take(self, rows: Array, context: Context) -> KernelMatrix:
         missing = ((slots := self._slot_of[rows]) < 0).nonzero()[0]
-        fits = len(rows) <= block_rows(self.memory - used, self._cache.itemsize)
+        fits = len(rows) <= block_rows(self.free_memory, self._cache.itemsize)
         if not fits or len(missing) > len(rows) * 0.6:
-            return matrix_of(self.points.take(rows), self.memory - used, team, self.evaluations)
-        block = _gathered(self._cache, slots, rows, team)
+            return super().take(rows, context)
+        block = _gather(part := self.subset(rows), self._cache, slots, rows, context)
         if missing.size:
-            points = self.points.take(rows)
-            block[missing, : len(rows)] = points.take(missing).block(points, team)
             self.evaluations.append(len(missing) * len(rows))
-        return Stored(block, self.evaluations)
+            block[missing, : len(rows)] = self.points.take(rows[missing]).block(
+                part.points, context
+            )
+        return StoredMatrix(part, part._with_diagonal(block))
+
+    def _add_kernel_rows(
+        self, rows: Array, weights: Array, sums: Array, context: Context, keep: Array | None = None
+    ) -> None:
+        slots = self._slot_of[rows]
+        if (hits := slots >= 0).any():
+            _add_stored(self._cache, slots[hits], weights.compress(hits, axis=1), sums, context)
+            rows, weights = rows[~hits], weights.compress(~hits, axis=1)
+        if rows.size:
+            super()._add_kernel_rows(rows, weights, sums, context, keep=self._reserve(rows))
 
     def _reserve(self, rows: Array) -> Array | None:
+        """Neighbouring slots for these rows, which evict the oldest."""
         if len(rows) > len(self._cache):
             return None
-        if self._cursor + len(rows) > len(self._cache):
-            self._cursor, self._wrapped = 0, True
-        span = slice(self._cursor, self._cursor + len(rows))
+        if self._next_slot + len(rows) > len(self._cache):
+            self._next_slot, self._is_full = 0, True
+        span = slice(self._next_slot, self._next_slot + len(rows))
         evicted = self._row_in[span]
         self._slot_of[evicted[evicted >= 0]] = -1
         self._row_in[span], self._slot_of[rows] = rows, np.arange(span.start, span.stop)
-        self._cursor = span.stop
+        self._next_slot = span.stop
         return self._cache[span]
-
-
-class Factored(KernelMatrix):
-    """The linear kernel X X' + offset, applied as two thin products."""
-
-    def __init__(self, points: FormulaPoints, memory: int, evaluations: list[int]) -> None:
-        self.points, self.memory, self.evaluations = points, memory, evaluations
-
-    def __len__(self) -> int:
-        return len(self.points)
-
-    @property
-    def room(self) -> int:
-        return block_rows(self.memory, self.points.dtype.itemsize)
-
-    def add_rows(self, rows: Array, weights: Array, sums: Array, team: Team) -> None:
-        self.points.take(rows).add_linear_sums(weights, self.points, sums, team)
-
-    def take(self, rows: Array, team: Team) -> KernelMatrix:
-        return matrix_of(self.points.take(rows), self.memory, team, self.evaluations)
 
 
 def block_rows(memory: int, itemsize: int) -> int:
@@ -150,38 +207,28 @@ def block_rows(memory: int, itemsize: int) -> int:
     return max(128, min(LARGEST_BLOCK, int((memory / (2 * itemsize)) ** 0.5)))
 
 
-def matrix_of(points: Points, memory: int, team: Team, evaluations: list[int]) -> KernelMatrix:
-    if len(points) <= block_rows(memory, points.dtype.itemsize):
-        return Stored.of(points, team, evaluations)
-    if isinstance(points, FormulaPoints) and points.is_linear:
-        return Factored(points, memory, evaluations)
-    # Here, half of the matrix costs less than its rows and working sets would one by one.
-    fits = len(points) ** 2 * points.dtype.itemsize <= memory // 2
-    if fits and len(points) <= 2 * LARGEST_BLOCK and points.cost > WORTH_KEEPING:
-        return Stored.of(points, team, evaluations)
-    return Computed(points, memory, evaluations)
-
-
-def _new_block(count: int, dtype: DTypeLike) -> Array:
+def _new_block(points: Points, count: int) -> Array:
     """Unset, so that the threads which fill it also share its page faults."""
-    return block_in(np.empty(block_size(count), dtype), count)
+    return block_in(np.empty(block_size(count), points.dtype), count)
 
 
-def _gathered(stored: Array, rows: Array, columns: Array, team: Team) -> Array:
-    block = _new_block(len(rows), stored.dtype)
-    team.spread(
+def _gather(
+    part: KernelMatrix, stored: Array, rows: Array, columns: Array, context: Context
+) -> Array:
+    block = _new_block(part.points, len(rows))
+    context.parallel_for(
         lambda start, stop: gather_rows(stored, rows[start:stop], columns, block[start:stop]),
         len(rows),
         1,
-        len(rows) * (0.3 * len(columns) + 0.1 * stored.shape[1]),
+        len(rows) * (costs.GATHERED_VALUE * len(columns) + costs.STORED_VALUE * stored.shape[1]),
     )
     return pad(block)
 
 
-def _add_rows(stored: Array, rows: Array, weights: Array, sums: Array, team: Team) -> None:
-    team.spread(
+def _add_stored(stored: Array, rows: Array, weights: Array, sums: Array, context: Context) -> None:
+    context.parallel_for(
         lambda start, stop: add_stored_rows(stored, rows, weights, start, stop, sums),
         sums.shape[1],
         TILE_WIDTH,
-        0.1 * len(rows) * sums.shape[1],
+        costs.STORED_VALUE * len(rows) * sums.shape[1],
     )

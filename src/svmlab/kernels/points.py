@@ -1,214 +1,334 @@
-"""Rows made ready for one kernel at one precision, and the products between them."""
+"""Rows made ready for one kernel at one precision, and the products between them.
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+The plain way is `kernel(A, B)`. It holds the whole result in memory, in double precision, and
+passes over it several times. `Points` compute the same values a tile at a time, and use each tile
+while it is still in cache.
+"""
+
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from svmlab.arrays import Array
-from svmlab.compiled import compiled
+from svmlab.arrays import Array, Matrix, as_matrix, is_sparse, sample_of
+from svmlab.errors import InputError
 from svmlab.kernels.blocks import mirror
-from svmlab.kernels.formulas import LINEAR, Formula
-from svmlab.kernels.rows import Rows, SparseRows, add_row, dot_row
-from svmlab.kernels.scaling import measure
-from svmlab.kernels.tiles import TILE_HEIGHT, TILE_WIDTH, Weights, sweep_tiles
-from svmlab.team import Team
+from svmlab.kernels.kernel import Kernel
+from svmlab.kernels.rows import Rows, SparseRows, add_row, dot_row, row_count
+from svmlab.kernels.scaling import LONG, magnitudes_of, scale_for
+from svmlab.kernels.tiles import (
+    CODES,
+    GAUSSIAN,
+    LINEAR,
+    TILE_HEIGHT,
+    TILE_WIDTH,
+    TRIANGULAR,
+    Formula,
+    Weights,
+    evaluate_tiles,
+)
+from svmlab.runtime import costs
+from svmlab.runtime.compiled import ZERO, compiled
+from svmlab.runtime.threads import Context
 
-WORTH_KEEPING = 0.7
-"""Nanoseconds. Cheaper kernel values are recomputed faster than they are stored and read."""
-
-NO_SUMS = np.empty((0, 0))
-NO_WEIGHTS = Weights.plain(NO_SUMS)
-_NO_SLOTS = np.empty(0, np.uint32)
-
-
-def value_cost(terms: float) -> float:
-    """Rough nanoseconds for one single-precision kernel value on this many features."""
-    return 0.2 + terms / 120
-
-
-def row_cost(rows: Rows) -> float:
-    """The same for a typical one of these rows."""
-    if isinstance(rows, SparseRows):
-        # A stored term is slower than a dense one, the more so once its panel leaves the cache.
-        slowness = 2 if rows.width <= 400 else 6
-        return value_cost(slowness * len(rows.values) / max(1, rows.shape[0]))
-    return value_cost(rows.shape[1])
+SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+_EMPTY, _NO_SUMS, _NO_SLOTS = np.empty(0), np.empty((0, 0)), np.empty(0, np.uint32)
+_NO_WEIGHTS = Weights.plain(_NO_SUMS)
 
 
-class Magnitudes(NamedTuple):
-    """The size of the terms that kernel values are rounded against."""
-
-    by_row: Array
-    largest: float
-
-
-class Points(ABC):
-    """What solvers and models need of a set of rows."""
-
-    dtype: Any
-
-    @abstractmethod
-    def __len__(self) -> int: ...
-
-    @abstractmethod
-    def take(self, rows: Array) -> Self: ...
-
-    @abstractmethod
-    def plus(self, constant: float) -> Self:
-        """The same rows under the kernel K + constant."""
-
-    @property
-    @abstractmethod
-    def magnitudes(self) -> Magnitudes: ...
-
-    @property
-    @abstractmethod
-    def cost(self) -> float:
-        """Rough nanoseconds for one kernel value."""
-
-    @abstractmethod
-    def sweep(
-        self,
-        other: Self,
-        start: int,
-        stop: int,
-        weights: Weights = NO_WEIGHTS,
-        sums: Array = NO_SUMS,
-        kept: Array | None = None,
-    ) -> None:
-        """As `tiles.sweep_tiles`. If `kept` has fewer rows, only those are evaluated."""
-
-    def block(self, other: Self, team: Team, out: Array | None = None) -> Array:
-        """K(self, other)."""
-        kept = np.empty((len(self), len(other)), self.dtype) if out is None else out
-        self._spread(other, team, kept=kept)
-        return kept
-
-    def symmetric_block(self, team: Team, out: Array) -> int:
-        """K(self, self), from its upper half if copying is cheaper. Returns the values computed."""
-        if self.cost < WORTH_KEEPING:
-            self.block(self, team, out)
-            return len(self) ** 2
-
-        # Narrow strips waste less on the diagonal, but wide ones multiply faster.
-        strip = min(TILE_HEIGHT, 64 * (1 + len(self) // 512))
-
-        def fill(start: int, stop: int) -> None:
-            for left in range(start, stop, strip):
-                right = min(left + strip, stop)
-                self.sweep(self, left, right, kept=out[:right])
-                mirror(out, left, right)
-
-        team.spread(fill, len(self), strip, len(self) ** 2 * self.cost / 2)
-        return len(self) * (len(self) + min(len(self), strip)) // 2
-
-    def add_sums(
-        self, weights: Array, other: Self, sums: Array, team: Team, keep: Array | None = None
-    ) -> None:
-        """sums += weights @ K(self, other), leaving the kernel values in `keep` if it is given."""
-        self._spread(other, team, weights=Weights.plain(weights), sums=sums, kept=keep)
-
-    def _spread(self, other: Self, team: Team, **results: Any) -> None:
-        team.spread(
-            lambda start, stop: self.sweep(other, start, stop, **results),
-            len(other),
-            TILE_WIDTH,
-            len(self) * len(other) * self.cost,
-        )
-
-
-@dataclass
-class FormulaPoints(Points):
-    """Rows under a built-in kernel."""
+class Scaled(NamedTuple):
+    """What the compiled tiles read."""
 
     formula: Formula
     rows: Rows
     norms: Array
-    """Half the squared length of each row."""
+    magnitudes: Array
+    """For each row, the size of the terms that its kernel values are rounded against."""
+    largest: float
 
-    def __post_init__(self) -> None:
-        self.dtype = self.norms.dtype
-        self._magnitudes: Magnitudes | None = None
+
+class Points:
+    """Some rows of a `source`, under `kernel + offset`. Nothing is copied until it is needed."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        offset: float,
+        centre: Array,
+        source: Rows,
+        rows: Array,
+        dtype: np.dtype[Any] = DOUBLE,
+    ) -> None:
+        self.kernel, self.offset, self.dtype = kernel, offset, dtype
+        self.source, self.rows = source, rows
+        self.centre = centre
+        """Subtracted from every row, so that inner products do not cancel. Empty if none is."""
+        self._scaled: Scaled | None = None
+        self._part_of: tuple[Scaled, Array] | None = None
+
+    @staticmethod
+    def of(kernel: Kernel, X: Matrix, intercept: str = "none") -> "Points":
+        """A penalised intercept adds 1 to K. A free one absorbs any constant that is added.
+
+        The Gaussian kernel then becomes K - 1, which keeps its digits when gamma is tiny.
+        """
+        code, rows = CODES.get(kernel.name), np.arange(X.shape[0])
+        offset = float(intercept == "penalized") - (code == GAUSSIAN and intercept == "free")
+        if code is None:
+            from svmlab.kernels.callables import CallablePoints
+
+            return CallablePoints(kernel, offset, _EMPTY, X, rows)
+        may_shift = kernel.uses_distance or (code == LINEAR and intercept == "free")
+        centre, is_mostly_zero = _layout(X, may_shift, may_compress=code != LINEAR)
+        return Points(
+            kernel, offset, centre, SparseRows.of(X, centre) if is_mostly_zero else X, rows
+        )
 
     def __len__(self) -> int:
-        return len(self.norms)
+        return len(self.rows)
 
-    def take(self, rows: Array) -> Self:
-        return type(self)(self.formula, self.rows.take(rows, axis=0), self.norms[rows])
+    def at(self, rows: Array, dtype: np.dtype[Any] = DOUBLE) -> Self:
+        """These rows of the source, at this precision."""
+        return type(self)(self.kernel, self.offset, self.centre, self.source, rows, dtype)
 
     def plus(self, constant: float) -> Self:
-        return replace(self, formula=self.formula._replace(offset=self.formula.offset + constant))
+        """The same points under K + constant."""
+        shifted = self.at(self.rows, self.dtype)
+        shifted.offset += constant
+        if formula := self.scaled.formula:  # the scaled rows are shared
+            formula = formula._replace(offset=shifted.offset)
+            X, norms = self.scaled.rows, self.scaled.norms
+            shifted._scaled = Scaled(formula, X, norms, *magnitudes_of(formula, norms))
+        return shifted
+
+    def take(self, rows: Array) -> Self:
+        """Some of these points."""
+        part = self.at(self.rows[rows], self.dtype)
+        part._part_of = self._scaled and (self._scaled, rows)  # quicker than scaling them again
+        return part
+
+    def fastest(self) -> Self:
+        """In single precision if kernel values keep four digits there, and else in double."""
+        if self.kernel.name not in CODES or self.kernel.name == "triangular":
+            return self.at(self.rows)
+        single = self.at(self.rows, SINGLE)
+        return single if self.suits_single(single.scaled.largest) else self.at(self.rows)
+
+    def suits_single(self, magnitude: float) -> bool:
+        return 1e-15 < magnitude < (2e3 if self.kernel.name in ("rbf", "sigmoid") else 1e15)
+
+    def check_range(self, magnitude: float) -> None:
+        if not magnitude < 1e150:
+            raise InputError(
+                f"the {self.kernel.name} kernel overflows on these rows; "
+                "scale the features, or lower gamma or the degree"
+            )
 
     @property
-    def magnitudes(self) -> Magnitudes:
-        if self._magnitudes is None:
-            self._magnitudes = Magnitudes(*measure(self.formula, self.norms))
-        return self._magnitudes
+    def scaled(self) -> Scaled:
+        if self._scaled is None and self._part_of:
+            (formula, X, norms, magnitudes, largest), rows = self._part_of
+            self._scaled = Scaled(formula, X.take(rows, 0), norms[rows], magnitudes[rows], largest)
+        elif self._scaled is None:
+            self._scaled = self._scale()
+        return self._scaled
+
+    def _scale(self) -> Scaled:
+        kernel, code, source = self.kernel, CODES[self.kernel.name], self.source
+        gamma, coef0 = float(getattr(kernel, "gamma", 1)), float(getattr(kernel, "coef0", 0))
+        power = float(getattr(kernel, "degree", getattr(kernel, "power", 1)))
+        formula = Formula(code, gamma, coef0, power, self.offset, careful=code == TRIANGULAR)
+        norms = np.empty(len(self), self.dtype)
+        memory = np.empty(len(self) * source.shape[1] * (not is_sparse(source)), self.dtype)
+        X, magnitudes, largest = _scale(
+            tuple(formula), source, self.rows, self.centre, norms, memory
+        )
+        if self.dtype == DOUBLE:
+            if code == GAUSSIAN and norms.max(initial=0) > LONG:
+                magnitudes, largest = magnitudes_of(
+                    formula := formula._replace(careful=True), norms
+                )
+            self.check_range(largest)
+        return Scaled(formula, X, norms, magnitudes, largest)
+
+    @property
+    def terms(self) -> float:
+        """The values that a row stores, on average."""
+        count, width = self.source.shape
+        return len(self.source.values) / max(1, count) if is_sparse(self.source) else width
 
     @property
     def cost(self) -> float:
-        return row_cost(self.rows) * self.norms.itemsize / 4
+        """Rough nanoseconds for one kernel value."""
+        term = costs.DENSE_TERM
+        if is_sparse(self.source):
+            is_narrow = self.source.width <= costs.PANEL_FEATURES
+            term = costs.SPARSE_TERM if is_narrow else costs.WIDE_SPARSE_TERM
+        return (costs.KERNEL_VALUE + self.terms * term) * self.dtype.itemsize / 4
 
     @property
     def is_linear(self) -> bool:
-        return self.formula.code == LINEAR
-
-    def combine(self, weights: Weights, vectors: Array) -> None:
-        """vectors += weights @ rows: under the linear kernel, these coefficients' normals."""
-        _combine(self.rows, weights, vectors)
-
-    def add_linear_sums(self, weights: Array, other: Any, sums: Array, team: Team) -> None:
-        """As `add_sums` under the linear kernel, by two thin products."""
-        vectors = np.zeros((len(weights), self.rows.shape[1]))
-        self.combine(Weights.plain(weights), vectors)
-        other.project(vectors, self.formula.offset * weights.sum(axis=1), sums, team)
-
-    def project(self, vectors: Array, constants: Array, sums: Array, team: Team) -> None:
-        """sums += vectors @ rows.T, and a constant for each vector."""
-        team.spread(
-            lambda start, stop: _project(self.rows, vectors, constants, start, stop, sums),
-            len(self),
-            TILE_WIDTH,
-            20 * sums.size * self.cost,
-        )
+        return self.kernel.name == "linear"
 
     def slots(self) -> Array:
         """Scratch for a sparse product. NumPy's zeros cost nothing until they are touched."""
-        is_sparse = isinstance(self.rows, SparseRows)
-        return np.zeros(self.rows.width, np.uint32) if is_sparse else _NO_SLOTS
+        return np.zeros(self.source.width, np.uint32) if is_sparse(self.source) else _NO_SLOTS
 
-    def sweep(
+    def evaluate(
         self,
         other: Self,
         start: int,
         stop: int,
-        weights: Weights = NO_WEIGHTS,
-        sums: Array = NO_SUMS,
+        weights: Weights = _NO_WEIGHTS,
+        sums: Array = _NO_SUMS,
         kept: Array | None = None,
     ) -> None:
-        norms = self.norms if kept is None else self.norms[: len(kept)]
+        """As `tiles.evaluate_tiles`. If `kept` has fewer rows, only those are evaluated."""
+        (formula, A, a_norms, _, _), (_, B, b_norms, _, _) = self.scaled, other.scaled
+        a_norms = a_norms if kept is None else a_norms[: len(kept)]
         kept = np.empty((0, 0), self.dtype) if kept is None else kept
-        sweep_tiles(
-            self.formula, self.rows, norms, other.rows, other.norms,
-            start, stop, self.slots(), weights, sums, kept,
-        )  # fmt: skip
+        slots = self.slots()
+        evaluate_tiles(formula, A, a_norms, B, b_norms, start, stop, slots, weights, sums, kept)
+
+    def block(self, other: Self, context: Context, out: Array | None = None) -> Array:
+        """K(self, other)."""
+        kept = np.empty((len(self), len(other)), self.dtype) if out is None else out
+        self._evaluate_all(other, context, kept=kept)
+        return kept
+
+    def symmetric_block(self, context: Context, out: Array) -> int:
+        """K(self, self), from its upper half if copying is cheaper. Returns the values computed."""
+        if self.cost < costs.WORTH_STORING:
+            self.block(self, context, out)
+            return len(self) ** 2
+
+        # Narrow strips waste less on the diagonal, but wide ones multiply faster.
+        strip, count = min(TILE_HEIGHT, 64 * (1 + len(self) // 512)), len(self.scaled.norms)
+
+        def fill(start: int, stop: int) -> None:
+            for left in range(start, stop, strip):
+                right = min(left + strip, stop)
+                self.evaluate(self, left, right, kept=out[:right])
+                mirror(out, left, right)
+
+        context.parallel_for(fill, count, strip, count**2 * self.cost / 2)
+        return count * (count + min(count, strip)) // 2
+
+    def add_sums(
+        self, weights: Array, other: Self, sums: Array, context: Context, keep: Array | None = None
+    ) -> None:
+        """sums += weights @ K(self, other), leaving the kernel values in `keep` if it is given."""
+        if self.is_linear and keep is None:  # (weights @ X) @ Z' is two thin products
+            normals = np.zeros((len(weights), self.source.shape[1]))
+            _add_normals(self.scaled.rows, np.arange(len(self)), Weights.plain(weights), normals)
+            other.add_products(normals, self.offset * weights.sum(axis=1), sums, context)
+        else:
+            self._evaluate_all(other, context, weights=Weights.plain(weights), sums=sums, kept=keep)
+
+    def _evaluate_all(self, other: Self, context: Context, **results: Any) -> None:
+        cost = len(self.scaled.norms) * len(other.scaled.norms) * self.cost  # scaled only once
+        context.parallel_for(
+            lambda start, stop: self.evaluate(other, start, stop, **results),
+            len(other),
+            TILE_WIDTH,
+            cost,
+        )
+
+    def normals(self, weights: Weights) -> Array:
+        """Under the linear kernel, w = weights @ X for each sum, where X is centred."""
+        normals = np.zeros((weights.outputs.max() + 1, self.source.shape[1]))
+        _add_normals(self.source, self.rows, weights, normals)
+        if self.centre.size:
+            totals = np.add.reduceat(weights.values, weights.groups[:-1], axis=1)
+            normals -= np.outer(totals.T, self.centre)
+        return normals
+
+    def add_products(self, normals: Array, constants: Array, sums: Array, context: Context) -> None:
+        """sums += normals @ X', and a constant for each normal."""
+        X = self.scaled.rows
+        context.parallel_for(
+            lambda start, stop: _add_products(X, normals, constants, start, stop, sums),
+            len(self),
+            TILE_WIDTH,
+            costs.PROJECTION_KERNEL_VALUES * sums.size * self.cost,
+        )
+
+    def sums_at(self, X: Matrix, weights: Weights, constants: Array) -> tuple[Array, Array, float]:
+        """For prediction: weights @ K(self, X) + constants, X's magnitudes, and their largest."""
+        if is_sparse(X) and (self.centre.size or not is_sparse(self.source)):
+            X = as_matrix(X.toarray())
+        X = SparseRows.of(X, self.centre) if is_sparse(self.source) else X
+        # Plain tuples, since a named one costs half a microsecond to pass.
+        (formula, A, norms, _, _), slots = self.scaled, self.slots()
+        return _sums_at(tuple(formula), A, norms, slots, tuple(weights), constants, self.centre, X)
+
+
+def _layout(X: Matrix, may_shift: bool, may_compress: bool) -> tuple[Array, bool]:
+    """The centre to subtract, and whether that leaves so many zeros that skipping them pays."""
+    if is_sparse(X) or not len(X):
+        return _EMPTY, is_sparse(X)
+    most = min(200, 16 + 2**14 // X.shape[1])
+    sample = X if len(X) <= most else X[sample_of(len(X), most)]
+    mean = sample.sum(axis=0) / len(sample) if may_shift else _EMPTY
+    is_wide = may_compress and X.shape[1] >= 32
+    if not is_wide or np.count_nonzero(sample[1:] != sample[:-1]) >= 0.4 * sample.size:
+        return mean, False
+    # Scaling moves a one-hot column's zeros to another value, which is then the column's median.
+    few = np.sort(sample[sample_of(len(sample), 15)], axis=0)
+    usual = few[len(few) // 2] * may_shift
+    spread = np.square(sample - usual).sum() / len(sample)
+    is_central = not may_shift or np.square(mean - usual).sum() < 0.75 * spread
+    if is_central and np.count_nonzero(sample != usual) < 0.2 * sample.size:
+        return usual if usual.any() else _EMPTY, True
+    return mean, False
 
 
 @compiled
-def _combine(A: Rows, weights: Weights, vectors: Array) -> None:
+def _scale(
+    terms: tuple, source: Rows, rows: Array, centre: Array, norms: Array, memory: Array
+) -> tuple[Rows, Array, float]:
+    X = scale_for(Formula(*terms), source, rows, centre, norms, memory)
+    magnitudes, largest = magnitudes_of(Formula(*terms), norms)
+    return X, magnitudes, largest
+
+
+@compiled
+def _sums_at(
+    terms: tuple,
+    A: Rows,
+    a_norms: Array,
+    slots: Array,
+    weights: tuple,
+    constants: Array,
+    centre: Array,
+    X: Rows,
+) -> tuple[Array, Array, float]:
+    """One call does it all, because on one row the calls would outlast the arithmetic."""
+    count = row_count(X)
+    norms, sums = np.empty(count, a_norms.dtype), np.empty((constants.size, count))
+    for output in range(constants.size):
+        for row in range(count):
+            sums[output, row] = constants[output]
+    B, magnitudes, largest = _scale(terms, X, np.arange(count), centre, norms, norms[:0])
+    formula = Formula(*terms)
+    evaluate_tiles(formula, A, a_norms, B, norms, ZERO, count, slots, Weights(*weights), sums, None)
+    return sums, magnitudes, largest
+
+
+@compiled
+def _add_normals(X: Rows, rows: Array, weights: Weights, normals: Array) -> None:
     values, groups, outputs = weights
     for group in range(len(outputs)):
-        for row in range(groups[group], groups[group + 1]):
-            for line in range(len(values)):
-                if values[line, row]:
-                    add_row(A, row, values[line, row], vectors, outputs[group, line])
+        for at in range(groups[group], groups[group + 1]):
+            for k in range(len(values)):
+                if values[k, at]:
+                    add_row(X, rows[at], values[k, at], normals, outputs[group, k])
 
 
 @compiled
-def _project(A: Rows, vectors: Array, constants: Array, start: int, stop: int, sums: Array) -> None:
-    for first in range(start, stop, 64):  # these rows stay in cache while each vector passes
-        for output in range(len(vectors)):
+def _add_products(
+    X: Rows, normals: Array, constants: Array, start: int, stop: int, sums: Array
+) -> None:
+    for first in range(start, stop, 64):  # these rows stay in cache while each normal passes
+        for output in range(len(normals)):
             for row in range(np.uint64(first), np.uint64(min(first + 64, stop))):
-                sums[output, row] += dot_row(A, row, vectors, output) + constants[output]
+                sums[output, row] += dot_row(X, row, normals, output) + constants[output]

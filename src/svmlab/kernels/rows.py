@@ -11,8 +11,8 @@ from numba import types
 from numba.extending import overload
 
 from svmlab.arrays import Array, Matrix
-from svmlab.compiled import IN_ORDER, REORDERED, compiled, prefetch, reduction
 from svmlab.kernels.blocks import aligned
+from svmlab.runtime.compiled import IN_ORDER, REORDERED, compiled, prefetch, reduction
 
 
 class SparseRows(NamedTuple):
@@ -186,30 +186,32 @@ def _dense_products(A: Array, top: int, B: Array, left: int, tile: Array, slots:
 def _sparse_products(
     A: SparseRows, top: int, B: SparseRows, left: int, tile: Array, slots: Array
 ) -> None:
-    # B's rows are laid out as a dense panel with a line for each column in use. Every nonzero of A
-    # then adds a whole line, which vectorises. `slots` maps columns to lines; line 0 is a dump.
+    # The plain way merges two sorted lists for each pair of rows, which does not vectorise. Here
+    # B's rows are transposed into a dense panel, with one panel row for each column in use, and
+    # every nonzero of A adds a whole panel row. `slots` maps columns to them, and unused columns to
+    # 0.
     height, width = tile.shape
     if width == 1 and A.width <= A.starts[top + height] - A.starts[top]:
-        vector = np.zeros((1, A.width))  # one row has no lines to add, and plain dots are quicker
+        vector = np.zeros((1, A.width))  # against one row, plain dot products are quicker
         add_row(B, left, 1.0, vector, 0)
         for i in range(height):
             tile[i, 0] = dot_row(A, top + i, vector, 0)
         return
     a_used = A.columns[A.starts[top] : A.starts[top + height]]
     b_used = B.columns[B.starts[left] : B.starts[left + width]]
-    used, lines = a_used if a_used.size < b_used.size else b_used, 1
+    used, used_count = a_used if a_used.size < b_used.size else b_used, 1
     for column in used:
         if not slots[column]:
-            slots[column] = lines
-            lines += 1
-    stride = width // 16 * 16 + 16  # padded, so that full lines do not alias in cache
-    memory = aligned(np.zeros((lines + 1) * stride, tile.dtype))
-    panel = memory[: lines * stride].reshape(lines, stride)
+            slots[column] = used_count
+            used_count += 1
+    stride = width // 16 * 16 + 16  # padded, so that full rows do not alias in cache
+    memory = aligned(np.zeros((used_count + 1) * stride, tile.dtype))
+    panel = memory[: used_count * stride].reshape(used_count, stride)
     for j in range(width):
         for at in range(np.uint64(B.starts[left + j]), np.uint64(B.starts[left + j + 1])):
             panel[slots[B.columns[at]], j] = B.values[at]
 
-    shared, values = np.zeros(lines + 4, np.uint32), np.zeros(lines + 4, tile.dtype)
+    shared, values = np.zeros(used_count + 4, np.uint32), np.zeros(used_count + 4, tile.dtype)
     for i in range(height):
         count = 0
         for at in range(np.uint64(A.starts[top + i]), np.uint64(A.starts[top + i + 1])):
@@ -229,11 +231,6 @@ def _sparse_products(
 
 
 row_count = _by_layout(lambda A: len(A), lambda A: A.starts.size - 1, IN_ORDER)
-rows_from = _by_layout(
-    lambda A, first: A[first:],
-    lambda A, first: SparseRows(A.starts[first:], A.columns, A.values, A.width),
-    IN_ORDER,
-)
 panel_width = _by_layout(  # a sparse product's panel must stay in cache
     lambda A, most: most, lambda A, most: most if A.width <= 2000 else 128, IN_ORDER
 )

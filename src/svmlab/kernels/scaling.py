@@ -5,19 +5,18 @@ import math
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.compiled import compiled, step
-from svmlab.kernels.formulas import GAUSSIAN, LINEAR, POLYNOMIAL, SIGMOID, TRIANGULAR, Formula
 from svmlab.kernels.rows import Rows, scale_rows
+from svmlab.kernels.tiles import GAUSSIAN, LINEAR, POLYNOMIAL, SIGMOID, TRIANGULAR, Formula
+from svmlab.runtime.compiled import compiled, internal
 
-ROUNDOFF = {4: 2.0**-24, 8: 2.0**-53}
-"""Unit roundoff, by bytes per value."""
+SINGLE_ROUNDOFF, DOUBLE_ROUNDOFF = 2.0**-24, 2.0**-53
 LONG = 1e4
 """Past this norm, a short distance is lost in the rounding of the inner product."""
 
 _INFINITY_BITS = np.float64(np.inf).view(np.uint64)
 
 
-@compiled
+@internal
 def scale_for(
     formula: Formula, source: Rows, rows: Array, centre: Array, norms: Array, memory: Array
 ) -> Rows:
@@ -31,8 +30,11 @@ def scale_for(
 
 
 @compiled
-def measure(formula: Formula, norms: Array) -> tuple[Array, float]:
-    """Each row's magnitude, and the largest, which is infinite if products could overflow."""
+def magnitudes_of(formula: Formula, norms: Array) -> tuple[Array, float]:
+    """Each row's magnitude, and the largest, which is infinite if products could overflow.
+
+    A kernel value on this row is wrong by about its magnitude times the unit roundoff.
+    """
     code, gamma, coef0, power, offset, careful = formula
     magnitudes, longest = np.empty(norms.size), _largest(norms)
     for i in range(norms.size):
@@ -55,7 +57,7 @@ def measure(formula: Formula, norms: Array) -> tuple[Array, float]:
     return magnitudes, _largest(magnitudes) if is_in_range else math.inf
 
 
-@step
+@internal
 def _largest(values: Array) -> float:
     """Of values from 0 up. Comparing their bits vectorises, and counts NaN as infinite."""
     bits = np.uint64(0)

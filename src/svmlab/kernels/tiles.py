@@ -4,39 +4,60 @@ A tile's products, formula and weighted sums are all done before it leaves the c
 kernel block never has to exist in memory.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.compiled import reduction, spliced, step
 from svmlab.kernels.blocks import LANES, add_rows, aligned
-from svmlab.kernels.formulas import Formula, apply_formula
+from svmlab.kernels.elementary import LARGEST_WHOLE_POWER
+from svmlab.kernels.kernel import Gaussian, Linear, Polynomial, Sigmoid, Triangular
 from svmlab.kernels.rows import Rows, inner_products, panel_width, squared_distance
+from svmlab.runtime.compiled import inlined, internal, reduction
 
 TILE_HEIGHT = 256
 TILE_WIDTH = 512
-_MANY_LINES = 32  # of weights; from here a matrix product beats adding rows
+_MANY_SUMS = 32  # from here, a matrix product beats adding rows
+
+_BUILT_IN: Any = Linear, Gaussian, Polynomial, Sigmoid, Triangular
+LINEAR, GAUSSIAN, POLYNOMIAL, SIGMOID, TRIANGULAR = range(len(_BUILT_IN))
+CODES = {kernel.name: code for code, kernel in enumerate(_BUILT_IN)}
+_linear, _gaussian, _polynomial, _sigmoid, _triangular = (internal(k.formula) for k in _BUILT_IN)
+
+
+class Formula(NamedTuple):
+    """A built-in kernel plus a constant, in the plain form that compiled code takes."""
+
+    code: int
+    gamma: float
+    coef0: float
+    power: float
+    offset: float
+    careful: bool
+    """Whether to recompute short distances from differences, because their norms cancel."""
 
 
 class Weights(NamedTuple):
-    """Weighted sums of a kernel's rows, which come in groups that each feed some of the sums."""
+    """Weighted sums of a kernel's rows. The rows come in groups, each of which feeds some sums.
+
+    Under one-vs-one a group is a class, which feeds only the pairs that it is in.
+    """
 
     values: Array
-    """Lines by rows."""
+    """A row's weight in each of its group's sums: sums by rows."""
     groups: Array
     """Group g is the rows `groups[g]:groups[g + 1]`."""
     outputs: Array
-    """Groups by lines: the sum that each adds to."""
+    """For each group, which sums those are."""
 
     @staticmethod
     def plain(values: Array) -> "Weights":
-        """One sum for each line, over all rows."""
+        """Every row feeds every sum."""
         return Weights(values, np.array([0, values.shape[1]]), np.arange(len(values))[None])
 
 
-@spliced
-def sweep_tiles(
+@inlined
+def evaluate_tiles(
     formula: Formula,
     A: Rows,
     a_norms: Array,
@@ -68,17 +89,54 @@ def sweep_tiles(
             if formula.careful:
                 _subtract_norms_carefully(A, top, row_norms, B, left, norms, tile)
                 row_norms = norms = no_norms
-            laid = tile
+            flat = tile
             if right - left == 1:  # a single column is laid flat, so that the formula vectorises
-                laid, row_norms, norms = tile.reshape(1, -1), norms, row_norms
-            apply_formula(formula, laid, row_norms, norms)
+                flat, row_norms, norms = tile.reshape(1, -1), norms, row_norms
+            _apply_formula(formula, flat, row_norms, norms)
             if kept is not None and kept.size:
                 _keep(tile, kept, top, left)
             if weights is not None and sums is not None and sums.size:
                 _add_tile(tile, top, left, in_order, weights, sums)
 
 
-@step
+@internal
+def _apply_formula(formula: Formula, tile: Array, row_norms: Array, norms: Array) -> None:
+    """Turn inner products into kernel values, in place. Each loop is one kernel, so it vectorises.
+
+    A distance kernel's rows are scaled by the root of 2 gamma, and a norm is half a squared length.
+    So `norm(x) + norm(z) - x.z` is the squared distance, with gamma already in it.
+    """
+    real, code, power = tile.dtype.type, formula.code, formula.power
+    gamma, coef0, offset = real(formula.gamma), real(formula.coef0), real(formula.offset)
+    degree, width = int(min(power, LARGEST_WHOLE_POWER)), tile.shape[1]
+    for i in range(tile.shape[0]):
+        norm = row_norms[i]
+        if code == GAUSSIAN:
+            for j in range(width):
+                tile[i, j] = _gaussian((norm + norms[j]) - tile[i, j], real(1), offset)
+        elif code == LINEAR:
+            for j in range(width):
+                tile[i, j] = _linear(tile[i, j]) + offset
+        elif code == SIGMOID:
+            for j in range(width):
+                tile[i, j] = _sigmoid(tile[i, j], gamma, coef0) + offset
+        elif code == POLYNOMIAL and degree == power:
+            for j in range(width):
+                tile[i, j] = _polynomial(tile[i, j], gamma, degree, coef0) + offset
+        elif code == POLYNOMIAL:
+            for j in range(width):
+                tile[i, j] = _polynomial(tile[i, j], gamma, power, coef0) + offset
+        elif degree == power:
+            for j in range(width):
+                tile[i, j] = (
+                    _triangular(max(norm + norms[j] - tile[i, j], real(0)), degree) + offset
+                )
+        else:
+            for j in range(width):
+                tile[i, j] = _triangular(max(norm + norms[j] - tile[i, j], real(0)), power) + offset
+
+
+@internal
 def _subtract_norms_carefully(
     A: Rows, top: int, row_norms: Array, B: Rows, left: int, norms: Array, tile: Array
 ) -> None:
@@ -90,14 +148,14 @@ def _subtract_norms_carefully(
                 tile[i, j] = -0.5 * squared_distance(A, top + i, B, left + j)
 
 
-@step
+@internal
 def _keep(tile: Array, kept: Array, top: int, left: int) -> None:
     for i in range(tile.shape[0]):
         for j in range(tile.shape[1]):
             kept[top + i, np.uint64(left + j)] = tile[i, j]
 
 
-@step
+@internal
 def _add_tile(
     tile: Array, top: int, left: int, in_order: Array, weights: Weights, sums: Array
 ) -> None:
@@ -108,27 +166,27 @@ def _add_tile(
         first, last = max(groups[group], top), min(groups[group + 1], top + height)
         if first >= last:
             continue
-        if len(values) >= _MANY_LINES and width > 1:
+        if len(values) >= _MANY_SUMS and width > 1:
             product = _product(values, first, last, tile[first - top :])
-            for line, output in enumerate(outputs[group]):
+            for k, output in enumerate(outputs[group]):
                 for j in range(width):
-                    sums[output, np.uint64(left + j)] += product[line, j]
+                    sums[output, np.uint64(left + j)] += product[k, j]
             continue
-        for line in range(len(values)):
-            own, output = values[line, first:last], outputs[group, line]
+        for k in range(len(values)):
+            own, output = values[k, first:last], outputs[group, k]
             if width == 1:
                 sums[output, left] += _dot(own, column[first - top :])
             else:
                 add_rows(tile, in_order[first - top :], own, 0, sums[output, left : left + width])
 
 
-@step
+@internal
 def _product(values: Array, first: int, last: int, tile: Array) -> Array:
     """values[:, first:last] @ the top of the tile, by BLAS in double precision."""
     left, right = np.empty((len(values), last - first)), np.empty((last - first, tile.shape[1]))
-    for line in range(len(left)):
+    for k in range(len(left)):
         for i in range(len(right)):
-            left[line, i] = values[line, np.uint64(first + i)]
+            left[k, i] = values[k, np.uint64(first + i)]
     for i in range(len(right)):
         for j in range(tile.shape[1]):
             right[i, j] = tile[i, j]

@@ -14,10 +14,9 @@ from svmlab.model.schema import Schema
 from svmlab.model.scorers import Scorer
 from svmlab.multiclass.calibration import Calibration
 from svmlab.multiclass.decoder import Decoder
-from svmlab.team import Team, Threads, assemble
+from svmlab.runtime import costs
+from svmlab.runtime.threads import Context, Threads, open_context
 
-_QUICK_NANOSECONDS = 1e4  # shorter work gains nothing from single precision
-_TEAM_NANOSECONDS = 5e4  # nor from threads
 _CHUNK_VALUES = 2**19
 
 
@@ -95,7 +94,7 @@ class Model:
         """Single precision decides the clear rows and double the rest, so all agree with double."""
         if self.calibration:
             return self.decide(self._probabilities(features).T)
-        is_long = features.shape[0] * self.scorer.cost > _QUICK_NANOSECONDS
+        is_long = features.shape[0] * self.scorer.cost > costs.WORTH_SINGLE_PRECISION
         if not (quick := is_long and self.scorer.quick_scores(features)):
             return self._exact_winners(features)
         winners = self.decoder.clear_winners(*quick)
@@ -108,7 +107,7 @@ class Model:
 
     def _by_chunk(self, answer: Callable[[Matrix], Array], X: Matrix, threads: Threads) -> Array:
         count = X.shape[0]
-        if count <= 1 or count * self.scorer.cost < _TEAM_NANOSECONDS:
+        if count <= 1 or count * self.scorer.cost < costs.WORTH_THREADS:
             return answer(self.features(X)).T
         outputs = self.decoder.code.shape[1]
         size = min(_CHUNK_VALUES / outputs, max(TILE_WIDTH, 1e6 / self.scorer.cost))
@@ -117,9 +116,13 @@ class Model:
 
         def work(start: int, stop: int) -> None:
             for top in range(start, stop, size):
-                team.check()
+                context.check()
                 answers[top] = answer(self.features(X[top : min(top + size, stop)])).T
 
-        with nullcontext(threads) if isinstance(threads, Team) else assemble(threads) as team:
-            team.spread(work, count, size, count * self.scorer.cost)
+        with (
+            nullcontext(threads)
+            if isinstance(threads, Context)
+            else open_context(threads) as context
+        ):
+            context.parallel_for(work, count, size, count * self.scorer.cost)
         return np.concatenate([answers[top] for top in sorted(answers)])

@@ -2,19 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from svmlab.arrays import Array, Matrix, as_matrix
-from svmlab.compiled import compiled
 from svmlab.kernels import Gaussian, Kernel
-from svmlab.kernels.callables import CallablePoints
-from svmlab.kernels.expansion import expand
-from svmlab.kernels.points import Points, row_cost
-from svmlab.kernels.scaling import ROUNDOFF
-from svmlab.kernels.space import Space
+from svmlab.kernels.points import DOUBLE, Points
+from svmlab.kernels.scaling import SINGLE_ROUNDOFF
 from svmlab.kernels.tiles import Weights
+from svmlab.runtime import costs
+from svmlab.runtime.compiled import compiled
 
 
 @dataclass(frozen=True)
@@ -32,21 +30,15 @@ class Hyperplanes:
     @property
     def cost(self) -> float:
         """Rough nanoseconds for one row."""
-        return (4 + min(self.width, 1000) / 50) * len(self.intercept)
+        return (costs.LINEAR_OUTPUT + min(self.width, 1000) * costs.LINEAR_TERM) * len(
+            self.intercept
+        )
 
     def scores(self, X: Matrix) -> Array:
         return (X @ self.weights + self.intercept).T
 
     def quick_scores(self, X: Matrix) -> None:
         """There is nothing quicker than `scores`."""
-
-
-class _Basis(NamedTuple):
-    space: Space
-    source: Any
-    weights: Weights
-    constants: Array
-    """The intercepts under the space's kernel, and a last one for the unused lines."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +53,9 @@ class Expansion:
     groups: Array
     """Group g is `vectors[groups[g]:groups[g + 1]]`."""
     outputs: Array
-    """Groups by lines of `coefficients`: the output that each feeds, or one past the last."""
+    """For each group, the output that each row of `coefficients` adds to, or one past the last."""
     coefficients: Array
-    """Lines by vectors."""
+    """A column for each vector, as in LIBSVM."""
     intercept: Array
 
     @property
@@ -72,15 +64,14 @@ class Expansion:
 
     @cached_property
     def cost(self) -> float:
-        space, source, _, _ = self._basis
-        value = row_cost(source) if space.has_formula else CallablePoints.cost
-        return self.vectors.shape[0] * value + self.coefficients.size / 30 + self.outputs.size
+        """Rough nanoseconds for one row."""
+        kernel = len(self._points) * self._points.cost / 2
+        return kernel + self.coefficients.size * costs.COEFFICIENT + self.outputs.size
 
     def scores(self, X: Matrix) -> Array:
         """In double precision, so that a row scores the same alone and in any batch."""
-        space, _, weights, constants = self._basis
-        scores, _, largest = expand(space, self._exact_points, weights, constants, X)
-        space.check_range(largest)
+        scores, _, largest = self._points.sums_at(X, *self._weights)
+        self._points.check_range(largest)
         return scores[:-1]
 
     def quick_scores(self, X: Matrix) -> tuple[Array, Array, Array] | None:
@@ -90,19 +81,19 @@ class Expansion:
         """
         if self._single_points is None:
             return None
-        (space, _, weights, constants), (basis, errors) = self._basis, self._single_points
-        scores, magnitudes, largest = expand(space, basis, weights, constants, X)
-        if not space.suits_single(largest):
+        points, errors = self._single_points
+        scores, magnitudes, largest = points.sums_at(X, *self._weights)
+        if not points.suits_single(largest):
             return None
-        return scores[:-1], errors, np.maximum(magnitudes / basis.magnitudes.largest, 1)
+        return scores[:-1], errors, np.maximum(magnitudes / points.scaled.largest, 1)
 
     def by_output(self) -> Any:
         """The coefficients as a sparse matrix of outputs by vectors."""
         from scipy import sparse
 
-        lines, vectors = np.nonzero(self.coefficients)
-        feeds = np.repeat(self.outputs.T, np.diff(self.groups), axis=1)
-        cells = self.coefficients[lines, vectors], (feeds[lines, vectors], vectors)
+        rows, vectors = np.nonzero(self.coefficients)
+        outputs = np.repeat(self.outputs.T, np.diff(self.groups), axis=1)
+        cells = self.coefficients[rows, vectors], (outputs[rows, vectors], vectors)
         return sparse.csr_array(cells, shape=(len(self.intercept), self.vectors.shape[0]))
 
     def _output_sums(self, values: Array) -> Array:
@@ -110,26 +101,25 @@ class Expansion:
         return _add_up(values, self.groups, self.outputs, len(self.intercept) + 1)
 
     @cached_property
-    def _basis(self) -> _Basis:
-        space = Space.of(self.kernel, self.vectors, isinstance(self.kernel, Gaussian))
-        constants = -space.offset * self._output_sums(self.coefficients)
+    def _points(self) -> Points:
+        """The Gaussian kernel is taken as K - 1, as it is under a free intercept."""
+        intercept = "free" if isinstance(self.kernel, Gaussian) else "none"
+        return Points.of(self.kernel, as_matrix(self.vectors), intercept)
+
+    @cached_property
+    def _weights(self) -> tuple[Weights, Array]:
+        """With the intercepts under the points' kernel, and a last one for the padding."""
+        constants = -self._points.offset * self._output_sums(self.coefficients)
         constants[:-1] += self.intercept
-        weights = Weights(self.coefficients, self.groups, self.outputs)
-        return _Basis(space, space.source(as_matrix(self.vectors)), weights, constants)
+        return Weights(self.coefficients, self.groups, self.outputs), constants
 
     @cached_property
     def _single_points(self) -> tuple[Points, Array] | None:
         """With the error that rounding may bring to each output."""
-        space, source, _, _ = self._basis
-        if (points := space.single_points(source, np.arange(self.vectors.shape[0]))) is None:
+        if (points := self._points.fastest()).dtype == DOUBLE:
             return None
-        terms = self.coefficients * points.magnitudes.by_row
-        return points, 10 * ROUNDOFF[4] * np.sqrt(self._output_sums(terms * terms)[:-1])
-
-    @cached_property
-    def _exact_points(self) -> Points:
-        space, source, _, _ = self._basis
-        return space.exact_points(source, np.arange(self.vectors.shape[0]))
+        terms = self.coefficients * points.scaled.magnitudes
+        return points, 10 * SINGLE_ROUNDOFF * np.sqrt(self._output_sums(terms * terms)[:-1])
 
 
 Scorer = Hyperplanes | Expansion
@@ -138,10 +128,10 @@ Scorer = Hyperplanes | Expansion
 @compiled
 def _add_up(values: Array, groups: Array, outputs: Array, count: int) -> Array:
     sums = np.zeros(count)
-    for line in range(len(values)):
+    for k in range(len(values)):
         for group in range(len(outputs)):
             total = 0.0
             for at in range(groups[group], groups[group + 1]):
-                total += values[line, at]
-            sums[outputs[group, line]] += total
+                total += values[k, at]
+            sums[outputs[group, k]] += total
     return sums

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.compiled import compiled
-from svmlab.multiclass.codes import own_outputs
+from svmlab.runtime.compiled import compiled
 
 RULES = ("best_score", "vote", "dag", "tree", "least_loss")
 
@@ -26,7 +25,7 @@ class Decoder:
     def class_scores(self, scores: Array) -> Array:
         """Classes by rows. The prediction is the arg-max."""
         if self.rule == "vote":
-            return _votes(np.ascontiguousarray(scores), *self._own_outputs)
+            return _votes(np.ascontiguousarray(scores), *self.own_outputs)
         if self.rule == "best_score":
             return scores if self.scales is None else scores * self.scales[:, None]
         if self.rule == "dag":
@@ -38,7 +37,7 @@ class Decoder:
     def clear_winners(self, scores: Array, errors: Array, factors: Array) -> Array:
         """Each row's class, or -1 if it might change as scores move by `errors` x `factors`."""
         if self.rule != "best_score":
-            return _clear_winners(scores, errors, factors, *self._own_outputs, self.rule == "vote")
+            return _clear_winners(scores, errors, factors, *self.own_outputs, self.rule == "vote")
         values, slack = self.class_scores(scores), self.class_scores(np.outer(errors, factors))
         winners, rows = values.argmax(axis=0), np.arange(scores.shape[1])
         contenders = values + slack >= values[winners, rows] - slack[winners, rows]
@@ -46,15 +45,15 @@ class Decoder:
 
     def margins(self, scores: Array) -> Array:
         """Classes by own outputs by rows: each score, signed in the class's favour."""
-        outputs, signs = self._own_outputs
+        outputs, signs = self.own_outputs
         margins = scores.take(outputs, axis=0, mode="clip")
         margins *= signs[..., None]
         margins[signs == 0] = np.inf
         return margins
 
     @cached_property
-    def _own_outputs(self) -> tuple[Array, Array]:
-        return own_outputs(self.code)
+    def own_outputs(self) -> tuple[Array, Array]:
+        return outputs_of_classes(self.code)
 
     def _rounds_survived(self, scores: Array) -> Array:
         """The first pair in `order` whose classes both survive eliminates one of them."""
@@ -77,8 +76,8 @@ def _votes(scores: Array, outputs: Array, signs: Array) -> Array:
     count = scores.shape[1]
     wins, totals = np.zeros((len(signs), count)), np.zeros((len(signs), count))
     for c in range(len(signs)):
-        for line in range(signs.shape[1]):
-            output, sign = outputs[c, line], signs[c, line]
+        for k in range(signs.shape[1]):
+            output, sign = outputs[c, k], signs[c, k]
             for row in range(count if sign else 0):
                 margin = sign * scores[output, row]
                 wins[c, row] += margin > 0
@@ -99,13 +98,13 @@ def _clear_winners(
     classes, count = len(signs), scores.shape[1]
     at_worst, at_best = np.zeros((classes, count), np.int64), np.zeros((classes, count), np.int64)
     for c in range(classes):
-        for line in range(signs.shape[1]):
-            output, sign = outputs[c, line], signs[c, line]
+        for k in range(signs.shape[1]):
+            output, sign = outputs[c, k], signs[c, k]
             error = errors[output] if sign else 0.0
             for row in range(count if sign else 0):
-                margin, doubt = sign * scores[output, row], error * factors[row]
-                at_worst[c, row] += margin <= doubt
-                at_best[c, row] += margin < -doubt
+                margin, bound = sign * scores[output, row], error * factors[row]
+                at_worst[c, row] += margin <= bound
+                at_best[c, row] += margin < -bound
     winners = np.empty(count, np.int64)
     for row in range(count):
         best, contenders = 0, 0
@@ -116,3 +115,14 @@ def _clear_winners(
         is_clear = contenders == 1 if is_vote else at_worst[best, row] == 0
         winners[row] = best if is_clear else -1
     return winners
+
+
+def outputs_of_classes(code: Array) -> tuple[Array, Array]:
+    """For each class, the outputs that it takes part in, and its sign in each.
+
+    A class with fewer than others is padded with one past the last output, and a sign of 0.
+    """
+    is_out = code == 0
+    order = is_out.argsort(axis=1, kind="stable")[:, : code.shape[1] - is_out.sum(axis=1).min()]
+    signs = np.take_along_axis(code, order, axis=1).astype(float)
+    return np.where(signs, order, code.shape[1]), signs

@@ -11,21 +11,20 @@ from svmlab.data.dataset import Dataset
 from svmlab.model import Model
 from svmlab.multiclass import OneVsRest
 from svmlab.pipeline.outcome import Answers, Outcome
-from svmlab.team import Team
+from svmlab.runtime.threads import Context
 from svmlab.training import Fit
-from svmlab.training.margins import Margins
 
 _MOST_CLASSES_AS_METRICS = 100
 
 
-def answer(model: Model, data: Dataset, rows: Array, team: Team) -> Answers:
+def answer(model: Model, data: Dataset, rows: Array, context: Context) -> Answers:
     known = data.positions_of(model.classes)
     if model.calibration is None:
         return Answers(
-            rows, data.labels[rows], known[model.class_indices(data.X[rows], team)], None
+            rows, data.labels[rows], known[model.class_indices(data.X[rows], context)], None
         )
     chances = np.zeros((len(rows), len(data.classes)))
-    chances[:, known] = own = model.probabilities(data.X[rows], team)
+    chances[:, known] = own = model.probabilities(data.X[rows], context)
     return Answers(rows, data.labels[rows], known[model.decide(own)], chances)
 
 
@@ -56,7 +55,7 @@ def per_class(answers: Answers, data: Dataset) -> dict[str, Array]:
     return {name: column[true + said > 0] for name, column in table.items()}
 
 
-def measure(outcome: Outcome, team: Team) -> dict[str, float]:
+def measure(outcome: Outcome, context: Context) -> dict[str, float]:
     data, fit, test = outcome.data, outcome.fit, outcome.test
     metrics = _of_the_fit(fit)
     for name, answers in (("train", outcome.train), ("test", test)):
@@ -74,7 +73,7 @@ def measure(outcome: Outcome, team: Team) -> dict[str, float]:
     if outcome.fold.test.size:
         metrics["test_repeated_rows"] = data.repeated_rows(outcome.fold)
         if isinstance(fit.recipe.strategy, OneVsRest) and len(fit.model.classes) > 2:
-            claims = (fit.model.scores(data.X[outcome.fold.test], team) > 0).sum(axis=1)
+            claims = (fit.model.scores(data.X[outcome.fold.test], context) > 0).sum(axis=1)
             metrics["test_claimed_by_several"] = int(np.sum(claims > 1))
             metrics["test_claimed_by_none"] = int(np.sum(claims == 0))
     return {name: float(value) for name, value in metrics.items()}
@@ -82,7 +81,7 @@ def measure(outcome: Outcome, team: Team) -> dict[str, float]:
 
 def _of_the_fit(fit: Fit) -> dict[str, float]:
     """The same keys for every backend. One without a dual has NaN for what needs it."""
-    margins, (primal, dual, _) = Margins.of(fit), fit.certificate
+    margins, (primal, dual, _) = fit.margins, fit.solutions.certificate
     kinds, bounded = np.bincount(margins.slack_kinds, minlength=3), int(margins.is_bounded.sum())
     metrics = {
         "support_vectors": len(fit.support),
@@ -95,12 +94,14 @@ def _of_the_fit(fit: Fit) -> dict[str, float]:
         "rows_misclassified": kinds[2],
         "primal_objective": primal if np.isfinite(primal) else np.nan,
         "dual_objective": dual,
-        "converged": fit.converged,
-        "iterations": fit.iterations.sum(),
-        "kernel_evaluations": fit.kernel_evaluations,
+        "converged": fit.solutions.converged,
+        "iterations": fit.solutions.iterations.sum(),
+        "kernel_evaluations": fit.solutions.kernel_evaluations,
     }
     if fit.recipe.kernel.convex:
-        metrics["duality_gap"] = np.nan if fit.duality_gap is None else fit.duality_gap
+        metrics["duality_gap"] = (
+            np.nan if fit.solutions.duality_gap is None else fit.solutions.duality_gap
+        )
     if loss := fit.history.get("loss"):
         metrics |= {"first_loss": loss[0], "last_loss": loss[-1]}
     # Parameters are text in MLflow, so these two are also metrics, which sort and plot as numbers.
@@ -119,7 +120,7 @@ def _by_class(table: dict[str, Array]) -> dict[str, float]:
     return metrics
 
 
-def importance(outcome: Outcome, team: Team, repeats: int = 5) -> pd.DataFrame:
+def importance(outcome: Outcome, context: Context, repeats: int = 5) -> pd.DataFrame:
     """The accuracy lost when one column is shuffled, on the test rows if there are any."""
     from sklearn.dummy import DummyClassifier
     from sklearn.inspection import permutation_importance
@@ -130,7 +131,7 @@ def importance(outcome: Outcome, team: Team, repeats: int = 5) -> pd.DataFrame:
         DummyClassifier(),  # scikit-learn wants an estimator, but only the scorer is used
         data.X[rows],
         data.classes[data.labels[rows]],
-        scoring=lambda _, X, y: np.mean(model.predict(np.ascontiguousarray(X), team) == y),
+        scoring=lambda _, X, y: np.mean(model.predict(np.ascontiguousarray(X), context) == y),
         n_repeats=repeats,
         max_samples=min(len(rows), 5000),
         random_state=outcome.fit.recipe.seed,

@@ -14,8 +14,7 @@ from svmlab.pipeline.evaluate import confusion_counts
 from svmlab.pipeline.outcome import Outcome
 from svmlab.pipeline.scene import drawn_rows, is_planar, scene_of
 from svmlab.plots import anatomy, comparisons, diagrams, errors, regions
-from svmlab.team import Threads
-from svmlab.training.margins import Margins
+from svmlab.runtime.threads import Threads
 
 Named = Iterator[tuple[str, Any]]
 
@@ -78,7 +77,7 @@ class Figures:
             )
 
     def slack(self) -> Named:
-        margins, scene = Margins.of(self.fit), self.scene
+        margins, scene = self.fit.margins, self.scene
         yield (
             "slack",
             anatomy.slack(margins.functional, margins.slack_kinds, scene.points, scene.axis_names),

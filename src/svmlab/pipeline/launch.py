@@ -15,23 +15,23 @@ from hydra.types import HydraContext
 from svmlab.errors import InputError, describe
 from svmlab.pipeline.config import Composer
 from svmlab.pipeline.session import make_current
-from svmlab.progress import progress_bar
-from svmlab.team import Listener, thread_count
+from svmlab.runtime.progress import progress_bar
+from svmlab.runtime.threads import Listener, thread_count
 
-Task = Callable[..., str | None]
+JobRunner = Callable[..., str | None]
 
 
 def launch(
-    tasks: Sequence[Task], words: list[str], composer: Composer, count_ended: Callable[[], int]
+    tasks: Sequence[JobRunner], words: list[str], composer: Composer, count_ended: Callable[[], int]
 ) -> list[str | None]:
     """Run the tasks under one progress bar. `words` are the overrides that set up a launcher."""
     with progress_bar(f"sweep of {len(tasks)}") as listener:
-        report = listener or (lambda fraction: None)
+        report = listener or (lambda gain: None)
         if not words:
             results = []
             for task in tasks:
                 results.append(task())
-                report(len(results) / len(tasks))
+                report(1 / len(tasks))
             return results
         done = Event()
         with ThreadPoolExecutor(1) as watcher:
@@ -44,12 +44,17 @@ def launch(
 
 
 def _watch(listener: Listener, fraction: Callable[[], float], done: Event) -> None:
+    shown = 0.0
     while not done.wait(2):
         with suppress(InputError):
-            listener(min(fraction(), 1))
+            gain = max(0, fraction() - shown)
+            listener(gain)
+            shown += gain
 
 
-def _through_hydra(tasks: Sequence[Task], words: list[str], composer: Composer) -> list[str | None]:
+def _through_hydra(
+    tasks: Sequence[JobRunner], words: list[str], composer: Composer
+) -> list[str | None]:
     with composer.session.open():
         config = make_current(composer.session.compose(words))
         options, workers = config.hydra.launcher, 1
@@ -72,7 +77,7 @@ def _through_hydra(tasks: Sequence[Task], words: list[str], composer: Composer) 
             raise InputError(f"the launcher stopped ({describe(error)[:300]}); {remedy}") from error
 
 
-def _run_task(tasks: Sequence[Task], workers: int, config: Any) -> str | None:
+def _run_task(tasks: Sequence[JobRunner], workers: int, config: Any) -> str | None:
     try:
         return tasks[config.task](workers)
     except Exception as error:  # Hydra would raise it again, and lose the other jobs' results

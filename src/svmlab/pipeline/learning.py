@@ -18,14 +18,14 @@ from svmlab.pipeline import evaluate
 from svmlab.pipeline.loader import Load
 from svmlab.pipeline.outcome import Outcome, timed
 from svmlab.pipeline.settings import Settings
-from svmlab.team import Team
+from svmlab.runtime.threads import Context
 from svmlab.training import Examples, Fit, fit
-from svmlab.tuning import Search, at_point, make_grid, search
+from svmlab.training.search import Search, at_point, make_grid, search
 
 _MOSTLY_ZERO = 0.05  # the share of cells that are filled
 
 
-def learn(settings: Settings, load: Load, team: Team) -> Outcome:
+def learn(settings: Settings, load: Load, context: Context) -> Outcome:
     seed, metrics = settings.recipe.seed, dict[str, float]()
     with timed(metrics, "load"):
         data, fingerprint = load(settings)
@@ -41,10 +41,10 @@ def learn(settings: Settings, load: Load, team: Team) -> Outcome:
 
     share, out_of_fold = 1 / (1 + len(folds)), []
     for train, test in folds:
-        trained, _ = _fit_rows(settings, data, train, team.part(share), {})
-        out_of_fold.append(evaluate.answer(trained.model, data, test, team))
+        trained, _ = _fit_rows(settings, data, train, context.part(share), {})
+        out_of_fold.append(evaluate.answer(trained.model, data, test, context))
     data = data.knowing_only(fold.train)
-    trained, found = _fit_rows(settings, data, fold.train, team.part(share), metrics)
+    trained, found = _fit_rows(settings, data, fold.train, context.part(share), metrics)
 
     scores = np.array([np.mean(part.true == part.predicted) for part in out_of_fold])
     if found:
@@ -110,18 +110,18 @@ def _is_better_not_standardised(settings: Settings, data: Dataset, rows: Array) 
 
 
 def _fit_rows(
-    settings: Settings, data: Dataset, rows: Array, team: Team, metrics: dict[str, float]
+    settings: Settings, data: Dataset, rows: Array, context: Context, metrics: dict[str, float]
 ) -> tuple[Fit, Search | None]:
     """Everything that learns happens here, and sees only these rows."""
     recipe, examples, found = settings.recipe, data.examples(rows), None
     if tuning := settings.tuning:
         with timed(metrics, "search"), _cluster(tuning.scheduler):
             axes = make_grid(recipe, examples, tuning.axes)
-            folds, most = _inner_folds(settings, tuning.cv, examples), team.part(0.95)
+            folds, most = _inner_folds(settings, tuning.cv, examples), context.part(0.95)
             found = search(recipe, examples, axes, folds, most, tuning.scorer, tuning.halving)
-        recipe, team = at_point(recipe, found.best), team.part(0.05)
+        recipe, context = at_point(recipe, found.best), context.part(0.05)
     with timed(metrics, "fit"):
-        result = fit(recipe, examples, team)
+        result = fit(recipe, examples, context)
     return replace(result, model=replace(result.model, schema=data.schema)), found
 
 

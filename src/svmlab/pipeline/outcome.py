@@ -9,7 +9,7 @@ from svmlab.arrays import Array
 from svmlab.data.dataset import Dataset
 from svmlab.folds import Fold
 from svmlab.training import Fit
-from svmlab.tuning import Search
+from svmlab.training.search import Search
 
 
 @dataclass

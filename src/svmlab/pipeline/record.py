@@ -24,7 +24,7 @@ from svmlab.pipeline.figures import Figures
 from svmlab.pipeline.outcome import Outcome
 from svmlab.pipeline.settings import Settings
 from svmlab.plots.anatomy import bars
-from svmlab.team import Team
+from svmlab.runtime.threads import Context
 from svmlab.tracking import tags
 from svmlab.tracking.models import log_model
 from svmlab.tracking.run import TrackedRun, short_name
@@ -154,7 +154,7 @@ def _redacted(value: Any) -> Any:
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
-def write_results(folder: Path, settings: Settings, outcome: Outcome, team: Team) -> None:
+def write_results(folder: Path, settings: Settings, outcome: Outcome, context: Context) -> None:
     data, tables = outcome.data, _tables(outcome)
     description = {
         "rows": len(data),
@@ -171,7 +171,7 @@ def write_results(folder: Path, settings: Settings, outcome: Outcome, team: Team
         json.dumps(description, indent=1, ensure_ascii=False), "utf-8"
     )
     if settings.evaluation.importance:
-        tables["importance"] = table = evaluate.importance(outcome, team)
+        tables["importance"] = table = evaluate.importance(outcome, context)
         names, lost, spread = (table[column].to_numpy()[:25] for column in table)
         figure = bars(
             names.tolist(), lost, spread, "accuracy lost when shuffled", "Permutation importance"
@@ -179,7 +179,7 @@ def write_results(folder: Path, settings: Settings, outcome: Outcome, team: Team
         plots.save(figure, folder / "plots" / "importance")
     write_tables(folder, tables)
 
-    figures = Figures(outcome, team)
+    figures = Figures(outcome, context)
     drawings = [getattr(figures, name)() for name in settings.evaluation.plots]
     for drawing in [*drawings, figures.search(settings.job.config["tune"]["scoring"])]:
         for name, figure in drawing:

@@ -11,8 +11,8 @@ from svmlab.pipeline.learning import learn
 from svmlab.pipeline.loader import Load, load_data
 from svmlab.pipeline.outcome import Outcome, timed
 from svmlab.pipeline.settings import Settings
-from svmlab.progress import progress_bar
-from svmlab.team import Team, assemble
+from svmlab.runtime.progress import progress_bar
+from svmlab.runtime.threads import Context, open_context
 from svmlab.tracking.latest import model_names
 from svmlab.tracking.run import TrackedRun, start_run
 from svmlab.tracking.servers import ui_link
@@ -31,31 +31,31 @@ def execute(
     with (
         start_run(store, tracking.experiment, name, record.early_tags(job) | (tags or {})) as run,
         progress_bar(job.command, shown=False if quiet else None) as listener,
-        assemble(settings.n_jobs, settings.memory_mb, listener) as team,
+        open_context(settings.n_jobs, settings.memory_mb, listener) as context,
     ):
         run.log(record.early_parameters(job))
         try:
-            outcome = learn(settings, load, team)
+            outcome = learn(settings, load, context)
         except BaseException:
             with suppress(Exception), run.artifacts() as folder:
                 run.log(record.parameters(job))
                 record.write_config(folder, job)
             raise
         with record.keeping_model(run, outcome):
-            _evaluate(settings, outcome, team)
-            _log(run, name, settings, outcome, team)
+            _evaluate(settings, outcome, context)
+            _log(run, name, settings, outcome, context)
     outcome.run_id, outcome.link = run.id, ui_link(store, run.experiment_id, run.id)
     outcome.model_names = model_names(run.id, tracking.uri, is_latest=not outcome.misses)
     return outcome
 
 
-def _evaluate(settings: Settings, outcome: Outcome, team: Team) -> None:
+def _evaluate(settings: Settings, outcome: Outcome, context: Context) -> None:
     data, (train, test), result = outcome.data, outcome.fold, outcome.fit
     with timed(outcome.metrics, "evaluate"):
-        outcome.train = evaluate.answer(result.model, data, train, team)
+        outcome.train = evaluate.answer(result.model, data, train, context)
         if test.size:
-            outcome.test = evaluate.answer(result.model, data, test, team)
-        outcome.metrics |= evaluate.measure(outcome, team)
+            outcome.test = evaluate.answer(result.model, data, test, context)
+        outcome.metrics |= evaluate.measure(outcome, context)
     outcome.expect, outcome.misses = settings.expect, misses(settings.expect, outcome.metrics)
 
     notes = [result.convergence_warning, *result.notes]
@@ -67,12 +67,14 @@ def _evaluate(settings: Settings, outcome: Outcome, team: Team) -> None:
     outcome.notes = [note for note in notes if note]
 
 
-def _log(run: TrackedRun, name: str, settings: Settings, outcome: Outcome, team: Team) -> None:
+def _log(
+    run: TrackedRun, name: str, settings: Settings, outcome: Outcome, context: Context
+) -> None:
     job = settings.job
     try:
         with run.artifacts() as folder, timed(outcome.metrics, "report"):
             record.write_config(folder, job)
-            record.write_results(folder, settings, outcome, team)
+            record.write_results(folder, settings, outcome, context)
     finally:  # a plot that fails must not cost the metrics
         late = record.late_parameters(job, outcome)
         # MLflow's pages show metrics in this order, and plot the first by default.

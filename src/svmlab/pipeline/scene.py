@@ -8,7 +8,7 @@ from svmlab.arrays import Array, as_matrix, dense, is_sparse, sample_of
 from svmlab.model import Model
 from svmlab.pipeline.outcome import Outcome
 from svmlab.plots.regions import Scene
-from svmlab.team import Threads
+from svmlab.runtime.threads import Threads
 
 _MOST_POINTS = 1000
 _WIDEST = 2000

@@ -23,7 +23,7 @@ from svmlab.errors import (
 )
 from svmlab.pipeline.config import Job
 from svmlab.pipeline.expectations import Bounds, read_bounds
-from svmlab.team import thread_count
+from svmlab.runtime.threads import thread_count
 from svmlab.training import Recipe
 
 PLOTS = (

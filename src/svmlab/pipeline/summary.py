@@ -65,8 +65,8 @@ def _model_lines(outcome: Outcome) -> Lines:
     yield "model", f"{kernel}, {problem}"
 
     backend = recipe.backend.name.replace("lowrank", "lowrank (an approximation)")
-    ending = "converged" if outcome.fit.converged else "not converged"
-    if (gap := outcome.fit.duality_gap) is not None:
+    ending = "converged" if outcome.fit.solutions.converged else "not converged"
+    if (gap := outcome.fit.solutions.duality_gap) is not None:
         ending += f", duality gap {gap:.1e}"
     support = f"{metrics['support_vectors']:,.0f} support vectors"
     support += f" ({metrics['bounded_support_vectors']:,.0f} bounded)"

@@ -8,7 +8,7 @@ import numpy as np
 
 from svmlab.arrays import Array, Matrix, as_matrix
 from svmlab.errors import InputError, suggestion
-from svmlab.limits import check_class_count
+from svmlab.limits import MOST_CLASSES, check_class_count
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class Examples:
     @staticmethod
     def of(X: Matrix, y: Array, weights: Any = None) -> "Examples":
         classes = np.unique(y)
-        check_class_count(len(classes))
+        if len(classes) > MOST_CLASSES:
+            check_class_count(len(classes))
         return Examples(
             as_matrix(X), classes.searchsorted(y), classes, _row_weights(weights, len(y))
         )
@@ -63,9 +64,9 @@ class Examples:
             totals = np.bincount(self.labels, self.weights, len(self.classes))
             np.divide(totals.sum() / np.count_nonzero(totals), totals, factors, where=totals > 0)
         elif isinstance(spec, Mapping):
-            places: dict[Any, int] = {str(label): at for at, label in enumerate(self.classes)}
-            places |= {label: at for at, label in enumerate(self.classes.tolist())}
-            known = {key: places.get(key, places.get(str(key))) for key in spec}
+            positions: dict[Any, int] = {str(label): at for at, label in enumerate(self.classes)}
+            positions |= {label: at for at, label in enumerate(self.classes.tolist())}
+            known = {key: positions.get(key, positions.get(str(key))) for key in spec}
             strangers = [key for key, at in known.items() if at is None]
             if strangers and len(known) - len(strangers) < len(self.classes):
                 hint = suggestion(strangers[0], self.classes)

@@ -10,25 +10,30 @@ from svmlab.errors import InputError, listing
 from svmlab.folds import k_fold
 from svmlab.model.preprocessing import Preprocessor
 from svmlab.multiclass.calibration import calibrate
-from svmlab.team import Team
-from svmlab.training.advice import kernel_notes, warn_if_very_long
+from svmlab.runtime.threads import Context
+from svmlab.training.advice import memorising_notes, warn_if_very_long
 from svmlab.training.examples import Examples
-from svmlab.training.problems import make_code, solve_code
 from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
+from svmlab.training.subproblems import make_code, solve_code
 
+_MANY_ROWS = 5000
 CALIBRATION_FOLDS = 5
 _MOST_HELD_OUT_SCORES = 2**24
 
 
-def fit(recipe: Recipe, data: Examples, team: Team) -> Fit:
-    warn_if_very_long(recipe, data, team)
-    (result,) = fit_path(recipe, [recipe.C], data, team)
-    notes = kernel_notes(result, data, team)
-    return replace(result, notes=result.notes + notes) if notes else result
+def fit(recipe: Recipe, data: Examples, context: Context) -> Fit:
+    if len(data) > _MANY_ROWS:
+        warn_if_very_long(recipe, data, context)
+    (result,) = fit_path(recipe, [recipe.C], data, context)
+    if len(result.support) >= 0.9 * len(result.rows) >= 9:
+        return replace(result, notes=result.notes + memorising_notes(result, data, context))
+    return result
 
 
-def fit_path(recipe: Recipe, Cs: Sequence[float], data: Examples, team: Team) -> Iterator[Fit]:
+def fit_path(
+    recipe: Recipe, Cs: Sequence[float], data: Examples, context: Context
+) -> Iterator[Fit]:
     """A fit for each C, in rising order, each starting from the one before."""
     factors = data.class_weights(recipe.class_weight)
     rows = (data.weights * factors[data.labels]).nonzero()[0]
@@ -40,15 +45,15 @@ def fit_path(recipe: Recipe, Cs: Sequence[float], data: Examples, team: Team) ->
         preprocessor = Preprocessor.fit(recipe.scaling, data.X, data.weights, data.categorical)
         data = replace(data, X=preprocessor.transform(data.X), categorical=())
     kernel = recipe.kernel.fitted_to(data.X, data.weights)
-    recipe = replace(recipe, kernel=kernel, intercept=recipe.task.intercept)
+    recipe = replace(recipe, kernel=kernel, intercept=recipe.kind.intercept)
     weighted = data
     if recipe.class_weight is not None:
         weighted = replace(data, weights=data.weights * factors[data.labels])
 
-    code = make_code(recipe, weighted, team)
-    fits = solve_code(recipe, Cs, weighted, code, team.part(0.25 if recipe.probability else 1))
+    code = make_code(recipe, weighted, context)
+    fits = solve_code(recipe, Cs, weighted, code, context.part(0.25 if recipe.probability else 1))
     if recipe.probability:
-        fits = iter(_calibrated(list(fits), weighted, factors, team.part(0.75)))
+        fits = iter(_calibrated(list(fits), weighted, factors, context.part(0.75)))
     if preprocessor is None and is_whole:
         return fits
     return (
@@ -75,7 +80,7 @@ def _without_empty_classes(data: Examples, factors: Array) -> tuple[Examples, Ar
     return replace(data, labels=labels, classes=data.classes[present]), factors[present]
 
 
-def _calibrated(fits: list[Fit], data: Examples, factors: Array, team: Team) -> list[Fit]:
+def _calibrated(fits: list[Fit], data: Examples, factors: Array, context: Context) -> list[Fit]:
     """Add probabilities, learnt from rows that the scoring model was not trained on.
 
     The rows' weights include `factors`, the class weights.
@@ -92,15 +97,15 @@ def _calibrated(fits: list[Fit], data: Examples, factors: Array, team: Team) -> 
     for train, test in folds:
         # A class that lies wholly in this fold cannot be held out, or no model would know it.
         kept = np.union1d(train, test[~np.isin(data.labels[test], data.labels[train])])
-        Cs, part = [one.recipe.C for one in fits], team.part(1 / len(folds))
+        Cs, part = [one.recipe.C for one in fits], context.part(1 / len(folds))
         if not (held_out := np.isin(scored, test)).any():
             continue
         seen = data.X[kept[sample_of(len(kept), 200)]]
         for at, one in enumerate(solve_code(recipe, Cs, data.take(kept), code, part)):
             # With fewer rows to pay for, the same C gives smaller scores than the final model's,
             # which would make that overconfident. Rows that both saw tell by how much.
-            final, own = (np.linalg.norm(f.model.scores(seen, team)) for f in (fits[at], one))
-            held_out_scores = one.model.scores(data.X[scored[held_out]], team).T
+            final, own = (np.linalg.norm(f.model.scores(seen, context)) for f in (fits[at], one))
+            held_out_scores = one.model.scores(data.X[scored[held_out]], context).T
             scores[at][:, held_out] = held_out_scores * (final / own if final and own else 1)
 
     notes: tuple[str, ...] = ()
@@ -111,7 +116,7 @@ def _calibrated(fits: list[Fit], data: Examples, factors: Array, team: Team) -> 
     totals = np.bincount(data.labels, data.weights)
     weights = weights * (totals / factors / np.bincount(labels, weights))[labels]
     known = labels, weights, factors * recipe.strategy.class_weights(totals)
-    is_joint = recipe.strategy.loss != "hinge"
+    is_joint = recipe.strategy.loss.is_joint
     calibrations = [
         calibrate(one.model.decoder, is_joint, own, *known)
         for one, own in zip(fits, scores, strict=True)

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from svmlab.backends import Auto, Backend, CvxpyDual, Smo, Task
+from svmlab.backends import Auto, Backend, CvxpyDual, ProblemKind, Smo
 from svmlab.errors import InputError, check_choice, check_count, check_flag, check_number
 from svmlab.kernels import Gaussian, Kernel, Linear
 from svmlab.model.preprocessing import Scaling
@@ -47,7 +48,7 @@ class Recipe:
         check_count("seed", self.seed, least=0, most=2**32 - 1)
         if self.C != 1 and getattr(self.backend, "regularization", None) is not None:
             raise InputError("C and backend.regularization both set the penalty; leave one out")
-        if objection := self.backend.objection(self.task):
+        if objection := self.backend.objection(self.kind):
             remedy = next(self._remedies(), "backend=auto strategy=ovo intercept=free")
             raise ImpossibleError(f"{objection}; use {remedy}")
 
@@ -60,18 +61,18 @@ class Recipe:
         strength = getattr(self.backend, "regularization", None)
         return f"C={self.C:g}" if strength is None else f"lambda={strength:g}"
 
-    @property
-    def task(self) -> Task:
-        return self._task(self.kernel, self.backend, self.strategy, self.intercept)
+    @cached_property
+    def kind(self) -> ProblemKind:
+        return self._kind(self.kernel, self.backend, self.strategy, self.intercept)
 
-    def _task(
+    def _kind(
         self, kernel: Kernel, backend: Backend, strategy: Strategy, intercept: str | None
-    ) -> Task:
+    ) -> ProblemKind:
         if intercept is None:
-            prefers_free = strategy.loss == "hinge" or kernel.needs_free_intercept
+            prefers_free = not strategy.loss.is_joint or kernel.needs_free_intercept
             intercept = "free" if prefers_free else "penalized"
             intercept = intercept if intercept in backend.intercepts else backend.intercepts[0]
-        return Task(kernel, strategy.loss, intercept, self.C == math.inf)
+        return ProblemKind(kernel, strategy.loss, intercept, self.C == math.inf)
 
     def _remedies(self) -> Iterator[str]:
         """The single changes that make this recipe work, least drastic first."""
@@ -80,6 +81,6 @@ class Recipe:
         changes += [(1, Smo()), (1, CvxpyDual()), (0, Linear()), (2, OneVsOne())]
         for at, value in changes:
             changed: Any = (*now[:at], value, *now[at + 1 :])
-            if changed[1].objection(self._task(*changed)) is None:
+            if changed[1].objection(self._kind(*changed)) is None:
                 key = ("kernel", "backend", "strategy", "intercept")[at]
                 yield f"{key}={getattr(value, 'name', value)}"

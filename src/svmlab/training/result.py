@@ -2,16 +2,35 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.model import Model
-from svmlab.problem import Certificate, Problem, Solution, Status, certify
+from svmlab.problem import Solutions
 from svmlab.training.recipe import Recipe
 
 _COMBINED_BY: dict[str, Any] = {"optimality_gap": np.max, "batch_accuracy": np.mean}
+_ON_THE_MARGIN = 1e-3
+
+
+class Margins(NamedTuple):
+    """For each row with any weight, its worst over the problems that it is in."""
+
+    functional: Array
+    geometric: Array
+    """The margin as a distance in kernel space, which is over its problem's |w|.
+
+    A problem with w = 0 has no boundary, and is left out. NaN is for a row that is in no other.
+    """
+    is_bounded: Array
+    """Whether the row pays a loss, or has a coefficient held at C."""
+
+    @property
+    def slack_kinds(self) -> Array:
+        """0 for no slack, 1 for slack up to 1, and 2 for more, which is a misclassified row."""
+        return (self.functional < 1 - _ON_THE_MARGIN).astype(int) + (self.functional < 0)
 
 
 @dataclass(frozen=True)
@@ -20,70 +39,51 @@ class Fit:
     recipe: Recipe
     """As it ran: with a numeric gamma, the intercept mode, and the backend that `auto` chose."""
     rows: Array
-    """The rows that had any weight, which each problem's `gram.rows` count within."""
+    """The rows that had any weight, which the problems' own rows count within."""
     support: Array
     """The support vectors among the given rows, by class."""
     coefficients: Array
     """Each class's outputs by support vectors, as LIBSVM lays them out."""
-    solved: list[tuple[Problem, Solution]]
+    solutions: Solutions
     notes: tuple[str, ...] = ()
     """What the user should know about the data or the model."""
 
     @property
-    def converged(self) -> bool:
-        return all(solution.status is Status.CONVERGED for _, solution in self.solved)
-
-    @property
     def convergence_warning(self) -> str | None:
-        failed = [s for _, s in self.solved if s.status is not Status.CONVERGED]
-        if not failed:
+        if not (failures := self.solutions.failures):
             return None
-        backend, count = self.recipe.backend, sum(solution.failures for solution in failed)
+        backend, status = self.recipe.backend, failures[min(failures)]
         return (
-            f"{backend.name} {failed[0].status.value} on {count} of {len(self.iterations)} "
+            f"{backend.name} {status.value} on {len(failures)} of {len(self.solutions.problems)} "
             f"problems, so the model is not the optimum; {backend.advice}"
         )
 
-    def repeats(self, other: "Fit") -> bool:
-        """Whether this is the other's model, as it is once a larger C changes nothing."""
-        pairs = zip(self.solved, other.solved, strict=True)
-        is_same = all(ours.scores is theirs.scores for (_, ours), (_, theirs) in pairs)
-        return is_same and not self.recipe.probability
-
-    @property
-    def iterations(self) -> Array:
-        return np.concatenate([solution.iterations for _, solution in self.solved], axis=None)
-
-    @property
-    def kernel_evaluations(self) -> int:
-        tallies = {id(p.gram.evaluations): sum(p.gram.evaluations) for p, _ in self.solved}
-        return sum(tallies.values())
-
     @cached_property
     def history(self) -> dict[str, list[float]]:
-        """One curve for all problems: the worst gap, the mean accuracy, or else the sum."""
-        curves = {}
-        for name in self.solved[0][1].history:
-            if own := [s.history[name] for _, s in self.solved if s.history[name]]:
+        """One curve for all problems: the worst violation, the mean accuracy, or else the sum."""
+        curves, histories = {}, self.solutions.histories
+        for name in histories[0] if histories else ():
+            if own := [history[name] for history in histories if history[name]]:
                 longest = max(map(len, own))
-                padded = np.array([curve + curve[-1:] * (longest - len(curve)) for curve in own])
+                padded = np.sort(
+                    [curve + curve[-1:] * (longest - len(curve)) for curve in own], axis=0
+                )
                 curves[name] = _COMBINED_BY.get(name, np.sum)(padded, axis=0).tolist()
         return curves
 
     @cached_property
-    def certificates(self) -> list[Certificate]:
-        return [certify(*pair) for pair in self.solved]
-
-    @cached_property
-    def certificate(self) -> Certificate:
-        """Objectives summed over the problems."""
-        primal, dual, squares = zip(*self.certificates, strict=True)
-        return Certificate(sum(primal), sum(dual), np.concatenate(squares))
-
-    @property
-    def duality_gap(self) -> float | None:
-        """Relative to the primal objective. None where it proves nothing."""
-        primal, dual, _ = self.certificate
-        if not self.recipe.kernel.convex or not np.isfinite(primal - dual):
-            return None
-        return max(primal - dual, 0.0) / (abs(primal) or 1.0)
+    def margins(self) -> Margins:
+        solutions, problems, count = self.solutions, self.solutions.problems, len(self.rows)
+        found = Margins(np.full(count, np.inf), np.full(count, np.nan), np.zeros(count, bool))
+        margins, squares = (
+            solutions.columns.margins(solutions.scores),
+            solutions.certificate.squared_norms,
+        )
+        lengths = np.sqrt(np.where(squares > 0, squares, np.nan))
+        np.minimum.at(found.functional, problems.rows, margins)
+        np.fmin.at(found.geometric, problems.rows, margins / lengths.repeat(problems.sizes))
+        is_bounded = solutions.columns.is_bounded(solutions.coefficients)
+        if solutions.weights:
+            is_bounded = solutions.is_support & (margins < 1 - _ON_THE_MARGIN)
+        found.is_bounded[problems.rows[is_bounded]] = True
+        return found

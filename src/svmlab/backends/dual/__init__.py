@@ -1,1 +1,0 @@
-"""The parts of the two exact compiled solvers, `smo` and `coordinate`."""

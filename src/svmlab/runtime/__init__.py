@@ -1,0 +1,1 @@
+"""What every fit runs on: threads, progress, compilation, and the estimates of cost."""

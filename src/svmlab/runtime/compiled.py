@@ -1,0 +1,109 @@
+"""How inner loops are compiled: without the GIL, and cached on disk."""
+
+import gc
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
+
+from svmlab.runtime.numba_cache import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Everything that vectorising needs except reordering, which would undo careful arithmetic.
+_VECTORISING = {"nnan", "nsz", "arcp", "contract"}
+IN_ORDER: Any = {"nogil": True, "error_model": "numpy", "fastmath": _VECTORISING}
+REORDERED: Any = IN_ORDER | {"fastmath": _VECTORISING | {"reassoc"}}
+_CACHE = cache_folder()
+_EXTERNAL: Any = {"cache": _CACHE is not None, "no_cfunc_wrapper": True}
+_INTERNAL: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+
+ZERO = cast(int, np.int64(0))
+"""For calls between compiled functions: given a literal 0, Numba compiles the callee again."""
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    return _cached(function)
+
+
+def inlined(function: Function) -> Function:
+    """As `compiled`, for a long loop that others wrap. They compile its source with their own.
+
+    That is quicker than compiling it alone and again within each, and a None drops its branches.
+    """
+    return _cached(function, inline="always")
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    """Numba reads its folder as it decorates, so the caller's own functions keep theirs."""
+    config: Any = numba.config
+    theirs, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE or "")
+    try:
+        return cast(Function, numba.njit(**_EXTERNAL, **IN_ORDER, **options)(function))
+    finally:
+        config.CACHE_DIR = theirs
+
+
+def internal(function: Function) -> Function:
+    """Compile a function that only other compiled functions call."""
+    return cast(Function, numba.njit(**_INTERNAL, **IN_ORDER)(function))
+
+
+def reduction(function: Function) -> Function:
+    """As `internal`, for a sum whose terms may be added in any order."""
+    return cast(Function, numba.njit(**_INTERNAL, **REORDERED)(function))
+
+
+def _prefetch(typing: Any, array: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        for_reading, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, for_reading, to_keep, as_data])
+
+    return numba.void(array, position), generate
+
+
+prefetch: Callable[[Any, Any], None] = intrinsic(cast(Any, _prefetch))
+"""In compiled code, start to load an array's cache line at a flat position. It never faults."""
+
+
+class _WhileCompiling(event.Listener):
+    """Explains the pause once, and shortens it by a tenth by resting the garbage collector.
+
+    Numba compiles under a lock, so these calls nest and never overlap.
+    """
+
+    said = False
+    resting_for: Any = None
+
+    def on_start(self, compilation: Any) -> None:
+        if not compilation.data["dispatcher"].__module__.startswith("svmlab."):
+            return
+        if not self.said:
+            self.said = True
+            logging.getLogger("svmlab").warning(
+                "svmlab: compiling its loops, once; later runs skip this"
+                if _CACHE
+                else "svmlab: compiling its loops; to do so only once, "
+                "set NUMBA_CACHE_DIR to a folder of your own"
+            )
+        if gc.isenabled():
+            gc.disable()
+            self.resting_for = compilation.data
+
+    def on_end(self, compilation: Any) -> None:
+        if compilation.data is self.resting_for:
+            self.resting_for = None
+            gc.enable()
+
+
+event.register("numba:compile", _WhileCompiling())
