@@ -15,6 +15,8 @@ import numpy as np
 from svmlab.arrays import Array
 from svmlab.errors import InputError
 
+_REGROUP = ", or leave data.group out (groups that share copies of a row count as one)"
+
 
 class Fold(NamedTuple):
     train: Array
@@ -41,17 +43,22 @@ class _Groups(NamedTuple):
 
 
 def hold_out(labels: Array, groups: Array | None, share: float, seed: int, stratify: bool) -> Fold:
-    """A random share of the groups tests. Stratified, each class keeps a group for training."""
+    """A random share of the groups tests. Stratified, each class keeps a group for training.
+
+    A group that dwarfs the others, and would overfill the test set by itself, only trains.
+    """
     units = _Groups.of(labels, groups)
-    everything = np.arange(len(units.strata))
+    everything, sizes = np.arange(len(units.strata)), np.bincount(units.of_rows)
+    fitting = everything[sizes <= max(share * len(labels), 3 * np.median(sizes))]
     if stratify:
-        test = _stratified_sample(units.strata, share, seed)
+        test = fitting[_stratified_sample(units.strata[fitting], share, seed)]
     else:
-        size = max(1, int(share * len(everything)))
-        test = np.random.default_rng(seed).permutation(everything)[:size]
+        size = max(1, int(share * len(fitting)))
+        test = np.random.default_rng(seed).permutation(fitting)[:size]
     if not 0 < len(test) < len(everything):
         what = "rows" if groups is None else "groups in each class"
-        raise InputError(f"there are too few {what} to set any aside; use split=none")
+        remedy = "" if groups is None else _REGROUP
+        raise InputError(f"there are too few {what} to set any aside; use split=none{remedy}")
     return units.fold(np.setdiff1d(everything, test), test)
 
 

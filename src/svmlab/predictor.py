@@ -13,7 +13,7 @@ from scipy import sparse
 
 from svmlab.arrays import Array, Matrix, as_matrix
 from svmlab.data import stray_rows
-from svmlab.data.decoding import Tally, align, decode
+from svmlab.data.decoding import Tally, align, decode, names_as_in
 from svmlab.data.table import Table, label_names
 from svmlab.errors import InputError, listing
 from svmlab.formats import write_model
@@ -85,9 +85,9 @@ class Predictor:
         return X, table.frame[table.label] if table.label else None
 
     def check_totals(self, table: Table, X: Matrix) -> None:
-        """A file's last row may be its totals, which would get a prediction like any other."""
+        """A file may have a row of totals, which would get a prediction like any other."""
         values = (value for values in self.schema.categories.values() for value in values)
-        stray_rows.check_last_row(table, X, known={*values, *self.classes_.tolist()})
+        stray_rows.check_totals(table, X, known={*values, *self.classes_.tolist()})
 
     def _features_in(self, table: Table) -> int:
         """The model's width, or more if the model does not state it and the rows have more."""
@@ -114,7 +114,7 @@ class Predictor:
     def matrix(self, rows: Any) -> Matrix:
         """As `read`, for rows in memory. It warns of categories that training never saw."""
         tally = Tally()
-        X, _ = self.read(as_table(rows), tally)
+        X, _ = self.read(as_table(rows, self.schema), tally)
         if tally.unfamiliar:
             columns = listing(tally.unfamiliar_cells)
             message = (
@@ -129,12 +129,12 @@ def _with_extra_features_as_one(table: Table, X: Matrix, width: int, schema: Sch
     X = sparse.csr_array(X)
     extra = X[:, width:]
     if table.numbered and schema.first_feature:
-        extra = sparse.hstack([extra, table.sparse[:, [0]]])
+        extra = sparse.hstack([extra, table.sparse[:, :1]])
     lengths = np.sqrt(extra.multiply(extra).sum(axis=1))
     return as_matrix(sparse.hstack([X[:, :width], sparse.csr_array(lengths[:, None])]))
 
 
-def as_table(rows: Any, names: Any = None) -> Table:
+def as_table(rows: Any, schema: Schema, names: Any = None) -> Table:
     """A table from a frame, a matrix, a list of rows or of records, or a mapping of columns."""
     if hasattr(rows, "tocsr") or isinstance(rows, np.ndarray):
         return Table.of(rows)
@@ -142,9 +142,21 @@ def as_table(rows: Any, names: Any = None) -> Table:
         rows = [rows]
     if isinstance(rows, list) and len({len(r) for r in rows if isinstance(r, list | tuple)}) > 1:
         raise InputError("the rows differ in length; give each a cell for every column")
+    if isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
+        rows = _with_the_same_keys(rows, schema)
     frame = pd.DataFrame(rows, columns=names).reset_index(drop=True)
     given = frame.columns.tolist()
     texts = [str(name).strip() for name in given]
     is_positional = texts == [str(at) for at in range(len(texts))]
     named = any(isinstance(name, str) for name in given) or not is_positional
     return Table(frame if texts == given else frame.set_axis(texts, axis=1), named)
+
+
+def _with_the_same_keys(records: list[Any], schema: Schema) -> list[Any]:
+    """Match each record's keys by itself. pandas would pool them, and fill in the absent ones."""
+    if len(layouts := set(map(tuple, records))) <= 1:
+        return records
+    if not (schema.named and schema.names):
+        raise InputError("this model takes columns by position; give each record the same keys")
+    names = {keys: names_as_in(schema, [str(key).strip() for key in keys]) for keys in layouts}
+    return [dict(zip(names[tuple(one)], one.values(), strict=True)) for one in records]

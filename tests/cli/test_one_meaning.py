@@ -183,3 +183,57 @@ def test_a_number_reads_back_under_either_mark(digits, places, thousands):
     text = f"{value:_.{places}f}".replace("_", thousands)
     swapped = text.translate(str.maketrans(".,", ",."))
     assert np.allclose([readings(text)["."], readings(swapped)[","]], value, rtol=1e-15)
+
+
+def test_a_file_of_one_column_is_not_split_at_its_decimal_comma(svmlab):
+    train(written(a=["5,5", "7,5", "9,5"] * 10, label=TREES * 10), *QUICK)
+    assert predicted(svmlab, "a\n5,5\n7,5\n9,5\n") == predicted(svmlab, "5,5\n7,5\n9,5\n") == TREES
+    Path("new.csv").write_text("a\n5,5\n7.5\n9,5\n")
+    assert "decimal mark is not the file's" in refusal(svmlab("predict latest new.csv"))
+
+
+def test_each_record_is_read_as_if_it_were_alone(store):
+    train(written(branch=["n", "s", "w"] * 10, size=[1, 2] * 15, label=TREES * 10), *QUICK)
+    records = [{"branch": "n", "size": 1}, {"size": 1, "Branch": "s"}, {"BRANCH": "w", "size": 1}]
+    assert load("latest").predict(records).tolist() == TREES
+    with served() as post:
+
+        def answer(rows):
+            return post(json.dumps({"dataframe_records": rows}), "application/json").json()
+
+        assert answer(records)["predictions"] == TREES
+        assert "branch is missing" in answer([*records, {"size": 1}])["message"]
+        assert "401 digits is too large" in answer([{"branch": "n", "size": 10**400}])["message"]
+
+
+def test_unseen_categories_are_no_header_to_a_model_that_had_none(svmlab):
+    Path("rows.csv").write_text("red,up,oak\ngreen,down,elm\nblue,up,ash\n" * 10)
+    train("data.path=rows.csv", "data.label=2", *QUICK)
+    assert len(predicted(svmlab, "pink,left\nred,up\nred,up\n")) == 3
+
+
+def test_a_date_is_the_same_category_once_it_is_parsed(store):
+    days = ["2020-01-01", "2020-01-02", "2020-01-03"]
+    train(written(day=days * 10, label=TREES * 10), "data.features=[day]", *QUICK)
+    assert load("latest").predict(pd.DataFrame({"day": pd.to_datetime(days)})).tolist() == TREES
+
+
+def test_another_currency_is_refused(svmlab):
+    train(written(price=["$10", "$50", "$90"] * 10, label=TREES * 10), *QUICK)
+    assert predicted(svmlab, "price\n$10\n50\n90$\n") == TREES
+    Path("new.csv").write_text("price\n€10\n", encoding="utf-8")
+    assert "trained on $" in refusal(svmlab("predict latest new.csv"))
+
+
+def test_features_that_training_never_had_are_counted(svmlab):
+    Path("rows.svm").write_text("0 1:1 2:2\n1 1:2 2:1\n" * 10)
+    train("data.path=rows.svm", *QUICK)
+    Path("new.svm").write_text("0 0:1 1:2\n1 0:2 1:1\n")
+    assert "ignored 2 values" in svmlab("predict latest new.svm").err
+
+
+def test_predictions_are_not_written_under_the_name_of_another_format(svmlab):
+    train(written(a=[5, 7, 9] * 10, label=TREES * 10), *QUICK)
+    for name in ("p.parquet", "p.XLSX", "p.csv.gz"):
+        assert "plain CSV" in refusal(svmlab("predict", "latest", "rows.csv", "--output", name))
+        assert not Path(name).exists()

@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold
 
 from svmlab import SVCCV
 from svmlab.data.groups import find_groups
+from svmlab.data.sources import Bundled, File
 from svmlab.folds import hold_out, k_fold
 from svmlab.pipeline import train, tune
 from tests.support import refusal
@@ -130,3 +131,70 @@ def test_no_split_parts_a_group_or_loses_a_row(seed, count, classes):
         assert sorted([*fold.train, *fold.test]) == list(range(200))
         assert fold.test.size
         assert not set(groups[fold.train]) & set(groups[fold.test])
+
+
+@pytest.mark.parametrize(("people", "width"), [(300, 20), (300, 4), (5000, 20)])
+@pytest.mark.parametrize("change", ["noise", "blank"])
+def test_rows_that_agree_in_most_measurements_are_copies(people, width, change):
+    random, rows = np.random.default_rng(0), np.arange(3 * people)
+    X = random.standard_normal((people, width)).round(3).repeat(3, axis=0)
+    if change == "noise":
+        X[:, 0] = random.standard_normal(len(X))
+    else:
+        X[rows[1::3], random.integers(0, width, people)] = np.nan
+    assert find_groups(X, rows % 2, {}, {}).groups.tolist() == (rows // 3).tolist()
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "digits", "breast_cancer"])
+def test_real_rows_that_agree_in_a_few_measurements_are_no_copies(name):
+    assert Bundled(name=name).load(0).grouping.groups is None
+
+
+def test_where_rows_are_known_to_be_copied_all_equal_rows_stay_together():
+    X = np.random.default_rng(0).integers(0, 2, (300, 30)).repeat(3, axis=0).astype(float)
+    groups = find_groups(X, np.arange(900) % 2, {}, {}).groups
+    assert groups.tolist() == (np.arange(900) // 3).tolist()
+
+
+@pytest.mark.parametrize("options", [{}, {"features": ["review", "x0"]}, {"drop": ["review"]}])
+def test_rows_that_agree_in_a_text_are_copies(options):
+    write(600, 1, review=[f"this is what reader {n // 3} thought" for n in range(600)])
+    data = File(path="rows.csv", **options).load(0)
+    assert np.bincount(data.grouping.groups).tolist() == [3] * 200
+    assert ("review" in data.schema.names) == ("features" in options)
+
+
+@pytest.mark.parametrize("name", ["subject#", "patient_nbr", "pid", "USUBJID", "MRN"])
+@pytest.mark.parametrize("is_dropped", [False, True])
+def test_an_identifier_is_the_group_by_any_usual_name_and_even_if_dropped(name, is_dropped):
+    write(20, 6, 0.01, **{name: 1000 + np.arange(120) // 6})
+    data = File(path="rows.csv", drop=[name] * is_dropped).load(0)
+    assert (data.grouping.columns, data.X.shape[1]) == ((name,), 20)
+
+
+def test_an_identifier_gives_way_where_copies_would_chain_its_groups(svmlab):
+    write(300, 3, batch_id=np.random.default_rng(1).integers(0, 30, 900))
+    outcome = train(*MEMORISE)
+    assert (outcome.split, len(outcome.fold.test)) == ("stratified", 180)
+    assert "batch_id repeats, but is not split on" in outcome.data.notes[-1]
+    assert "leave data.group out" in refusal(svmlab("train", *QUICK, "data.group=batch_id"))
+
+
+@pytest.mark.parametrize("stratify", [True, False])
+def test_a_giant_group_only_trains(stratify):
+    groups = np.maximum(np.arange(200) - 179, 0)
+    for seed in range(20):
+        assert len(hold_out(np.arange(200) % 2, groups, 0.2, seed, stratify).test) == 4
+
+
+def test_groups_on_both_sides_are_refused_if_the_users_and_else_counted(svmlab):
+    write(20, 6, 0.01, patient_id=np.arange(120) // 6)
+    rows = pd.read_csv("rows.csv")
+    rows[rows.patient_id < 15].to_csv("rows.csv", index=False)
+    rows[rows.patient_id >= 12].to_csv("test.csv", index=False)
+    words = "train", *QUICK, "data.test_path=test.csv"
+    assert "3 values of patient_id" in refusal(svmlab(*words, "data.group=patient_id"))
+    assert "3 values of patient_id are in both" in svmlab(*words).out
+    assert "values of patient_id are in both" in svmlab("train", *QUICK, "split=tail").out
+    rows[rows.patient_id >= 15].to_csv("test.csv", index=False)
+    assert svmlab(*words, "data.group=patient_id").status == 0

@@ -11,7 +11,7 @@ from svmlab.arrays import Array
 from svmlab.data.cells import as_text
 from svmlab.data.decoding import Tally
 from svmlab.data.encoders import encode_categories
-from svmlab.data.readers import read_chunks
+from svmlab.data.readers import ENDINGS, read_chunks
 from svmlab.data.table import ReadOptions, Table
 from svmlab.errors import InputError, check_choice, listing
 from svmlab.files import csv_for_spreadsheets
@@ -21,6 +21,7 @@ from svmlab.outputs import PREDICTIONS, open_output
 from svmlab.predictor import Predictor
 
 _CHUNK_ROWS = 100_000
+_OTHER_FORMATS = {*ENDINGS, ".tsv", ".json", ".jsonl", ".feather", ".h5", ".pkl", ".zst"}
 
 
 def predict(options: Namespace) -> None:
@@ -34,6 +35,8 @@ def _predict(predictor: Predictor, options: Namespace) -> None:
     reading, tally = _read_options(options).as_in(predictor.schema), Tally()
     inputs, right, labelled = [options.file, model_file(options.model)], 0, 0
     output = options.output and open_output(options.output, PREDICTIONS, inputs)
+    if options.output and (ending := options.output.suffix.lower()) in _OTHER_FORMATS:
+        raise InputError(f"predictions are plain CSV, not {ending}; end --output in .csv")
     with output or nullcontext(sys.stdout.buffer) as out:
         for table in filter(len, read_chunks(options.file, reading)):
             is_first = not tally.rows
@@ -57,7 +60,7 @@ def _predict(predictor: Predictor, options: Namespace) -> None:
             f"accuracy {right / labelled:.4f} ({right:,}/{labelled:,} labelled rows)",
             file=sys.stderr,
         )
-    for note in table.notes:
+    for note in (*table.notes, *tally.ignored_note()):
         print(note, file=sys.stderr)
     print(
         f"{tally.rows:,} rows: {tally.incomplete:,} with missing cells, "

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from datetime import timedelta
 from functools import cache
 
 import numpy as np
@@ -81,6 +82,10 @@ def proven_mark(cells: Iterable[str]) -> str | None:
 
 
 def as_text(cell: object) -> str:
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="backslashreplace")
+    elif isinstance(cell, timedelta):
+        cell = cell.total_seconds()
     # A whole number becomes a float beside a missing cell, and must still name the same thing.
     is_whole = isinstance(cell, float) and math.isfinite(cell) and cell.is_integer()
     return str(int(cell)) if is_whole else str(cell).strip()  # type: ignore[call-overload]

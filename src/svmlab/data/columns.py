@@ -31,7 +31,9 @@ _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|guid)|id[ _.-].*|__index_level_\d+__)|.*[a-z](Id|ID)"
 )
 _PERSON = "patient|subject|participant|speaker|user|customer|client|student|employee|member"
-_PERSON_NAME = re.compile(rf"({_PERSON})[ _.-]?(id|no|nr|number|code|key)?")
+_PERSON_NAME = re.compile(
+    rf"({_PERSON})[ _.-]?(id|no|nr|nbr|num|number|code|key|#)?|u?subj(id)?|pid|mrn"
+)
 _SERIAL_NAME = re.compile(
     r"((sample|serial|record|row|case|account|order|invoice|ticket)[ _.-]?(code )?)?"
     r"(no|nr|number|code|key|index|idx|row|serial)|.*[ _.-](no|nr|code|key)|unnamed.*|#"
@@ -45,6 +47,7 @@ class Kind(Enum):
     NUMBER = "a number"
     CATEGORY = "a category"
     IDENTIFIER = "an identifier"
+    TEXT = "free text"
     DATE = "a date"
     EMPTY = "empty"
 
@@ -66,6 +69,8 @@ def kind_of(table: Table, name: str, is_wanted: bool, missing: tuple[str, ...] |
     if _holds_numbers(numbers, words):
         is_serial = may_be_identifier and not words and _is_serial_number(table, name, numbers)
         return Kind.IDENTIFIER if is_serial else Kind.NUMBER
+    if not is_wanted and _is_free_text(words):
+        return Kind.TEXT
     is_unique = values > max(10, 0.8 * count)
     return Kind.IDENTIFIER if is_unique and not is_wanted else Kind.CATEGORY
 
@@ -96,6 +101,12 @@ def _is_named_as_identifier(name: str, values: int, words: Counter[str]) -> bool
     is_numbered = values >= 10 and all(map(_DIGITS.search, words))
     is_person = is_numbered and _PERSON_NAME.fullmatch(normalize_text(name))
     return bool(is_person or _ID_NAME.fullmatch(name.strip()))
+
+
+def _is_free_text(words: Counter[str]) -> bool:
+    """Sentences, and too many different ones to be the long names of categories."""
+    is_varied = len(words) > max(20, words.total() / 10)
+    return is_varied and bool(np.median([len(word.split()) for word in words]) >= 5)
 
 
 def _holds_numbers(numbers: Array, words: Counter[str]) -> bool:
@@ -139,14 +150,17 @@ def _is_serial_number(table: Table, name: str, values: Array) -> bool:
 
 
 def number_column(cells: pd.Series) -> Number:
-    signs = set[str]()
-    if not pd.api.types.is_numeric_dtype(cells):
-        signs = set("".join(text_counts(cells))) & {"%", *CURRENCIES}
-    if len(signs) > 1:
+    texts = {} if pd.api.types.is_numeric_dtype(cells) else text_counts(cells)
+    signs = set("".join(texts)) & {"%", *CURRENCIES}
+    units = sorted(signs)
+    if "%" in signs:  # beside 75%, 12 has only lost its sign, but 0.3 may be 30% or 0.3%
+        plain = [abs(n) for text in texts if "%" not in text for n in readings(text).values()]
+        units += ["plain fractions"] * (min(filter(None, plain), default=1) < 1)
+    if len(units) > 1:
         raise InputError(
-            f"column {cells.name} mixes {listing(sorted(signs))}; convert its cells to one unit"
+            f"column {cells.name} mixes {listing(units)}; convert its cells to one unit"
         )
-    return Number(cells.name, takes_percent="%" in signs)
+    return Number(cells.name, takes_percent="%" in signs, currency=min(signs - {"%"}, default=None))
 
 
 def category_column(

@@ -30,6 +30,8 @@ class Dataset:
     """Of those rows' cells as they were read, and so the same beside any training rows."""
     grouping: Grouping = field(default_factory=Grouping)
     """Of the rows before those."""
+    group_values: dict[str, Array] = field(default_factory=dict)
+    """For each of the grouping's columns, a number for every row, the source's test rows too."""
     image_shape: tuple[int, int] | None = None
     label_reason: str = ""
     left_out: dict[str, str] = field(default_factory=dict)
@@ -77,6 +79,14 @@ class Dataset:
         hashes = row_hashes(self.X)
         return sum(int(pd.Series(hashes[test]).isin(hashes[train]).sum()) for train, test in folds)
 
+    def shared_groups(self, fold: Fold) -> dict[str, int]:
+        """The columns that name groups on both sides of the fold, and how many each names."""
+        return {
+            name: len(shared)
+            for name, values in self.group_values.items()
+            if (shared := np.intersect1d(values[fold.train], values[fold.test])).size
+        }
+
 
 def noting_sizes(schema: Schema, X: Matrix, rows: Array | None = None) -> Schema:
     """The schema, with what the size of these rows' numbers says about reading later ones."""
@@ -85,7 +95,7 @@ def noting_sizes(schema: Schema, X: Matrix, rows: Array | None = None) -> Schema
     sample = sample_of(len(X) if rows is None else len(rows), 10_000)
     sizes = np.fmax.reduce(np.abs(X[sample if rows is None else rows[sample]]), initial=0).tolist()
     columns = (
-        Number(one.name, size >= 1000, one.takes_percent or size > 1)
+        replace(one, has_thousands=size >= 1000, takes_percent=one.takes_percent or size > 1)
         if isinstance(one, Number)
         else one
         for one, size in zip(schema.columns, sizes, strict=True)

@@ -31,6 +31,17 @@ class Tally:
     unfamiliar: int = 0
     """Rows with a category that training never saw."""
     unfamiliar_cells: Counter[str] = field(default_factory=Counter)
+    ignored: Counter[int] = field(default_factory=Counter)
+    """The values of a sparse file's features that training never had, by the feature's number."""
+
+    def ignored_note(self) -> list[str]:
+        if not self.ignored:
+            return []
+        note = (
+            f"ignored {self.ignored.total():,} values of features that the training file did not "
+            f"have ({listing(sorted(self.ignored))})"
+        )
+        return [note + "; it numbered its features from 1" * (0 in self.ignored)]
 
 
 def align(table: Table, schema: Schema, width: int, classes: Array) -> Table:
@@ -42,17 +53,23 @@ def align(table: Table, schema: Schema, width: int, classes: Array) -> Table:
     if present == wanted:
         return table
     if table.named and schema.named and schema.names:
-        absent = {*wanted, schema.label or wanted[0]}.difference(present)
-        by_text, exact = {normalize_text(name): name for name in absent}, set(wanted)
-        names = [n if n in exact else by_text.get(normalize_text(n), n) for n in present]
-        if missing := sorted(exact.difference(names)):
-            raise InputError(f"column {listing(missing)} is missing; the model needs it, so add it")
-        if len(set(names)) < len(names):
-            raise InputError("two columns have the same name; rename or remove one of them")
+        names = names_as_in(schema, present)
     else:
         names = _names_by_position(table, schema, wanted, classes)
     label = schema.label if schema.label in names else None
     return replace(table, frame=table.frame.set_axis(names, axis=1), label=label or table.label)
+
+
+def names_as_in(schema: Schema, present: list[str]) -> list[str]:
+    """These names of columns as the schema spells them. All its features must be among them."""
+    absent = {*schema.names, schema.label or schema.names[0]}.difference(present)
+    by_text, exact = {normalize_text(name): name for name in absent}, set(schema.names)
+    names = [n if n in exact else by_text.get(normalize_text(n), n) for n in present]
+    if missing := sorted(exact.difference(names)):
+        raise InputError(f"column {listing(missing)} is missing; the model needs it, so add it")
+    if len(set(names)) < len(names):
+        raise InputError("two columns have the same name; rename or remove one of them")
+    return names
 
 
 def _names_by_position(
@@ -84,7 +101,7 @@ def decode(table: Table, schema: Schema, width: int, tally: Tally) -> Matrix:
     """Numbers and category codes, with NaN for a cell to fill and -1 for an unknown category."""
     tally.rows += len(table)
     if table.sparse is not None:
-        X = _sparse_features(table, schema, width)
+        X = _sparse_features(table, schema, width, tally)
         if (is_missing := np.isnan(X.data)).any():
             tally.incomplete += len(np.unique(X.tocoo().row[is_missing]))
             tally.missing_cells.update(map(schema.feature_name, X.indices[is_missing]))
@@ -128,7 +145,7 @@ def _plain_numbers(frame: pd.DataFrame, names: list[str]) -> Array | None:
     return as_matrix(X) if X.dtype.kind in "fiub" and not np.isinf(X).any() else None
 
 
-def _sparse_features(table: Table, schema: Schema, width: int) -> Matrix:
+def _sparse_features(table: Table, schema: Schema, width: int, tally: Tally) -> Matrix:
     """Sparse rows need not reach the last feature. Features that training never had are ignored."""
     X, skipped = table.sparse, 0
     if schema.categories:
@@ -142,6 +159,9 @@ def _sparse_features(table: Table, schema: Schema, width: int) -> Matrix:
             f"the rows have {X.shape[1] - skipped} features and the model takes {width}; "
             "give the features that it was trained on"
         )
+    if schema.states_width:
+        is_ignored = ((X.indices < skipped) | (X.indices >= skipped + width)) & (X.data != 0)
+        tally.ignored.update(X.indices[is_ignored].tolist())
     X = as_matrix(X[:, skipped : skipped + width])
     X.resize(X.shape[0], width)
     if np.isinf(X.data).any():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 
 from svmlab.arrays import Array
 from svmlab.data.cells import (
+    CURRENCIES,
     as_text,
     distinct,
     is_missing,
@@ -32,6 +34,8 @@ class StrayCellError(InputError):
     def __init__(self, column: str, row: int, cell: str) -> None:
         self.column, self.cell = column, cell
         remedy = "remove that line" if cell == column else "correct or empty that cell"
+        if len(readings(cell)) == 1 and "%" not in cell and "e" not in cell.lower():
+            remedy = f"its decimal mark is not the file's, so {remedy}"
         super().__init__(
             f"column {column} holds numbers, but data row {row} has {cell!r}; {remedy}"
         )
@@ -77,12 +81,19 @@ def _number_reader(
     def read(cell: object) -> float:
         if isinstance(cell, Real | Decimal | np.bool_):
             return float(cell)
+        if isinstance(cell, timedelta):
+            return cell.total_seconds()
         text = as_text(cell)
         if not (values := readings(text)):
             is_empty = is_missing_number(text, schema.missing)
             return math.nan if is_empty else TRUTH_VALUES.get(normalize_text(text), math.inf)
         if "%" in text and not column.takes_percent:
             return math.inf
+        if column.currency and column.currency not in text and set(text) & set(CURRENCIES):
+            raise InputError(
+                f"column {column.name} was trained on {column.currency}, but has {text!r}; "
+                "convert its cells to that currency"
+            )
         if table.decimal:
             return values.get(table.decimal, math.inf)
         return max(values.values()) if len({*values.values()}) == 1 else in_doubt(text, values)

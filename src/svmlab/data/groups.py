@@ -1,6 +1,7 @@
 """Finding the rows that belong together, so that `svmlab.folds` can keep them on one side."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ _FEWEST_GROUPS = 10  # for a test split, and five folds of the rest
 _RARE = 0.01  # of the rows: fewer copies are only counted, and likelier repeats are chance
 _FEW_VALUES = 20
 _SAMPLE_COLUMNS = 500
+_MOST_SETS = 10
 
 
 class Grouping(NamedTuple):
@@ -31,39 +33,59 @@ def group_numbers(column: pd.Series) -> Array:
     if not pd.api.types.is_numeric_dtype(column):
         texts = [None if is_missing(text := as_text(c)) else normalize_text(text) for c in cells]
         positions = np.append(pd.factorize(np.array(texts, object))[0], -1)[positions]
-    return np.where(positions < 0, -1 - np.arange(len(column)), positions)
+    return _apart(positions, positions < 0)
 
 
 def find_groups(
-    X: Matrix, labels: Array, given: Mapping[str, Array], identifiers: Mapping[str, Array]
+    X: Matrix,
+    labels: Array,
+    given: Mapping[str, Array],
+    identifiers: Mapping[str, Array],
+    texts: Iterable[Array] = (),
 ) -> Grouping:
-    """Join the user's groups, each identifier that repeats and can be split on, and any copies."""
-    groups, columns, notes = next(iter(given.values()), None), list(given), []
+    """Join any copies, the user's groups, and each identifier that repeats and can be split on."""
+    groups, columns, notes = _copies(X, texts), list(given), []
+    if groups is not None:
+        notes.append(
+            f"{len(labels) - _count(groups):,} rows are copies of others, and stay with them in "
+            "each shuffled split"
+        )
+    for numbers in given.values():
+        groups = _joined(groups, numbers)
     for name in sorted(identifiers, key=lambda name: -_count(identifiers[name])):
-        if _count(identifiers[name]) == len(labels):
+        if not _FEWEST_GROUPS <= _count(numbers := identifiers[name]) < len(labels):
             continue
-        if _can_be_split(joined := _joined(groups, identifiers[name]), labels):
+        joined = _joined(groups, numbers)
+        if _can_be_split(joined, labels) and not _has_collapsed(joined, groups, numbers):
             groups, columns = joined, [*columns, name]
             notes.append(
                 f"column {name} repeats, so rows that share it stay on one side of each shuffled "
                 "split; data.group=false overrules"
             )
-        elif _count(identifiers[name]) >= _FEWEST_GROUPS:
+        elif _can_be_split(numbers, labels):
+            notes.append(
+                f"column {name} repeats, but is not split on: copies or other groups link too "
+                "many of its values"
+            )
+        else:
             notes.append(
                 f"column {name} repeats, but a split by it would leave a class untrained; "
                 f"data.group={name} insists"
             )
-    if (copies := _copies(X)) is not None:
-        groups = _joined(groups, copies)
-        notes.append(
-            f"{len(labels) - _count(copies):,} rows are copies of others, and stay with them in "
-            "each shuffled split"
-        )
     return Grouping(groups, tuple(columns), tuple(notes))
 
 
 def _count(groups: Array) -> int:
     return len(pd.unique(groups))
+
+
+def _largest(groups: Array | None) -> int:
+    return 1 if groups is None else int(np.bincount(pd.factorize(groups)[0]).max())
+
+
+def _has_collapsed(joined: Array, *parts: Array | None) -> bool:
+    """Whether joining has chained small groups into one that would overfill a usual test set."""
+    return _largest(joined) > max(len(joined) / 5, sum(map(_largest, parts)))
 
 
 def _can_be_split(groups: Array, labels: Array) -> bool:
@@ -108,32 +130,86 @@ def _cell_hashes(X: Matrix) -> Array:
     return pd.util.hash_array(X.data) * _odd_factors(X.indices)
 
 
-def _copies(X: Matrix) -> Array | None:
+def _copies(X: Matrix, texts: Iterable[Array]) -> Array | None:
     """A number that copies share, or None if they are rare.
 
-    Rows are copies if they are equal in all features, or in several continuous ones, and those
-    values are too unlikely to meet again by chance.
+    Rows are copies if they agree in a text, or in all features or most of the continuous ones with
+    values that are too unlikely to meet again by chance.
     """
-    groups, views = None, [X]
-    if not is_sparse(X):
-        sample = X[sample_of(len(X), 400)]
-        counts = _value_counts(sample)
-        if _mostly_differ(X[:, np.argsort(-counts)[:3]]):  # as most data shows in a few columns
-            return None
-        is_continuous = counts > max(_FEW_VALUES, len(sample) / 5)
-        views += [X[:, is_continuous]] if 3 <= is_continuous.sum() < X.shape[1] else []
-    for view in views:
-        equal, hashes = pd.factorize(row_hashes(view))
-        repeats = np.flatnonzero(np.bincount(equal)[equal] > 1)
-        by_chance = _log_chance(view, repeats) + np.log(len(hashes)) > np.log(_RARE)
-        equal[repeats[by_chance]] = -1 - repeats[by_chance]
-        groups = _joined(groups, equal)
-    return None if groups is None or _count(groups) >= (1 - _RARE) * len(groups) else groups
+    groups = _equal_beyond_chance(X) if is_sparse(X) or _may_repeat(X) else None
+    for equal in (*_equal_in_part(X), *texts):
+        # A value that a fifth of the rows share, such as a stock phrase, marks no copies.
+        positions = pd.factorize(equal)[0]
+        joined = _joined(
+            groups, _apart(positions, np.bincount(positions)[positions] > len(equal) / 5)
+        )
+        groups = groups if _has_collapsed(joined, groups) else joined
+    if groups is None or _count(groups) >= (1 - _RARE) * len(groups):
+        return None
+    # Where rows are known to be copied, even a likely row is more probably a copy than chance.
+    joined = _joined(groups, row_hashes(X))
+    return groups if _has_collapsed(joined, groups) else joined
 
 
-def _mostly_differ(X: Array) -> bool:
-    hashes = np.sort(row_hashes(X))
-    return bool(np.count_nonzero(hashes[1:] == hashes[:-1]) <= _RARE * len(X))
+def _apart(groups: Array, is_alone: Array) -> Array:
+    return np.where(is_alone, -1 - np.arange(len(groups)), groups)
+
+
+def _equal_in_part(X: Matrix) -> Iterator[Array]:
+    """Numbers that rows share if they agree in most continuous columns, as hashing a few finds."""
+    if is_sparse(X):
+        return
+    counts = _value_counts(sample := X[sample_of(len(X), 400)])
+    continuous = np.flatnonzero(counts > max(_FEW_VALUES, len(sample) / 5))
+    for columns in _small_sets(continuous, counts[continuous], len(X)):
+        if _may_repeat(X, columns):
+            equal = _equal_beyond_chance(X[:, columns])
+            yield _apart(equal, ~_mostly_agree(X, continuous, equal))
+
+
+def _mostly_agree(X: Array, columns: Array, groups: Array) -> Array:
+    """Whether each row has its group's first row's value in over half of these columns."""
+    _, firsts, positions = np.unique(groups, return_index=True, return_inverse=True)
+    first, checked = firsts[positions], columns[sample_of(len(columns), _SAMPLE_COLUMNS)]
+    rows, agrees = np.flatnonzero(first != np.arange(len(X))), np.ones(len(X), bool)
+    agrees[rows] = sum(X[rows, at] == X[first[rows], at] for at in checked) > len(checked) / 2
+    return agrees
+
+
+def _may_repeat(X: Array, columns: Array | None = None) -> bool:
+    """Most data shows in a sample that it has no copies.
+
+    If 1% of the rows were copies, the sample would hold about 25 pairs of them, or else them all.
+    """
+    size = min(len(X), int(50 * len(X) ** 0.5))
+    rows = np.sort(np.random.default_rng(0).choice(len(X), size, replace=False))
+    sample = X[rows] if columns is None else X[np.ix_(rows, columns)]
+    return size - _count(row_hashes(sample)) > _RARE * size**2 / len(X) / 5
+
+
+def _small_sets(columns: Array, counts: Array, rows: int) -> list[Array]:
+    """Sets of columns, in one of which a copy with a timestamp or a blank cell still agrees."""
+    if len(columns) < 3:
+        return []
+    # A set has three columns, or as many as make it unlikely that any of the rows agree by chance.
+    size = int(np.ceil(np.log(rows / _RARE) / np.log(counts).mean()))
+    size = min(max(3, size), len(columns))
+    if (count := min(len(columns) // size, _MOST_SETS)) < 3:
+        # Too few for disjoint sets. The columns that repeat most are the likeliest to be copied.
+        columns = columns[np.argsort(counts, kind="stable")]
+        return list(map(np.array, combinations(columns[: size + 2], size)))
+    # Neighbouring columns are often derived from each other, so a set's columns lie far apart.
+    return list(
+        columns[np.linspace(0, len(columns) - 1, size * count, dtype=int)].reshape(size, -1).T
+    )
+
+
+def _equal_beyond_chance(X: Matrix) -> Array:
+    equal, hashes = pd.factorize(row_hashes(X))
+    repeats = np.flatnonzero(np.bincount(equal)[equal] > 1)
+    by_chance = _log_chance(X, repeats) + np.log(len(hashes)) > np.log(_RARE)
+    equal[repeats[by_chance]] = -1 - repeats[by_chance]
+    return equal
 
 
 def _value_counts(X: Array) -> Array:

@@ -1,5 +1,6 @@
 """The base of every data source. It decides, once, what a table's columns and cells mean."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,11 +16,11 @@ from svmlab.data.encoders import StrayCellError
 from svmlab.data.groups import Grouping, find_groups, group_numbers, row_hashes
 from svmlab.data.labels import find_label, read_labels
 from svmlab.data.spellings import find_values
-from svmlab.data.table import Table
+from svmlab.data.table import Table, find_column
 from svmlab.errors import InputError, listing, suggestion
 from svmlab.model.schema import Column, Schema
 
-_GROUP = "the group"
+_GROUP, _DROPPED = "the group", "dropped"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,10 +84,11 @@ class Source:
                 f"missing cells: {counts}; a number gets the training median, and a category "
                 "one of its own; data.missing says which cells are missing"
             )
+        notes += tally.ignored_note()
 
         kept = slice(None) if labels.min() >= 0 else np.flatnonzero(labels >= 0)
         own = slice(len(table)) if isinstance(kept, slice) else kept[kept < len(table)]
-        grouping = self._grouping(table, X, labels, own, left_out)
+        grouping = self._grouping(table, schema, X[own], labels[own], own, left_out)
         is_whole = width == np.prod(self.image_shape() or 0) and not self.features
         return Dataset(
             self.title,
@@ -98,6 +100,7 @@ class Source:
             own_test=int(np.count_nonzero(labels[len(table) :] >= 0)),
             own_test_digest="" if test is None else _digest_of(test),
             grouping=grouping,
+            group_values={name: _across(tables, name)[kept] for name in grouping.columns},
             image_shape=self.image_shape() if is_whole else None,
             label_reason=reason,
             left_out=left_out,
@@ -106,7 +109,7 @@ class Source:
 
     def _named_columns(self, table: Table) -> dict[str, str]:
         """The columns that the user's keys leave out, and why."""
-        left_out = {table.column(name, "data.drop"): "dropped" for name in self.drop or ()}
+        left_out = {table.column(name, "data.drop"): _DROPPED for name in self.drop or ()}
         if self.id is not None:
             left_out[table.column(self.id, "data.id")] = Kind.IDENTIFIER.value
         if self.group_column is not None:
@@ -156,8 +159,8 @@ class Source:
                 left_out[name] = "another target"
                 continue
             kind = kind_of(table, name, name in asked, self.markers)
-            if asked and name not in asked:  # an identifier may still be the group
-                left_out |= {name: kind.value} if kind is Kind.IDENTIFIER else {}
+            if asked and name not in asked:  # an identifier or a text still binds rows together
+                left_out |= {name: kind.value} if kind in (Kind.IDENTIFIER, Kind.TEXT) else {}
             elif kind is Kind.CATEGORY or name in forced:
                 column, said = category_column(table.frame[name], name in declared, self.markers)
                 columns.append(column)
@@ -194,19 +197,43 @@ class Source:
             return pd.Index(chosen := sorted(set(chosen))).get_indexer(labels), classes[chosen]
         for part, X, own in zip(tables, blocks, np.split(labels, [len(table)]), strict=False):
             stray_rows.check_classes(part, own, classes)
-            if own[-1] >= 0:
-                stray_rows.check_last_row(part, X, np.count_nonzero(labels == own[-1]) == 1)
+            is_alone = np.append(np.bincount(labels[labels >= 0]) == 1, False)
+            stray_rows.check_totals(part, X, is_alone[own], is_example=own >= 0)
         return labels, classes
 
     def _grouping(
-        self, table: Table, X: Matrix, labels: Array, rows: Array | slice, left_out: dict[str, str]
+        self,
+        table: Table,
+        schema: Schema,
+        X: Matrix,
+        labels: Array,
+        rows: Array | slice,
+        left_out: dict[str, str],
     ) -> Grouping:
+        """A column that is dropped, or a text that is made a feature, still binds its rows."""
+        parts = dict(left_out)
+        for name in [*schema.categories, *(n for n, why in left_out.items() if why == _DROPPED)]:
+            with suppress(InputError):  # a column may be dropped because it cannot be read
+                kind = kind_of(table, name, False, self.markers)
+                if name in left_out or kind is Kind.TEXT:
+                    parts[name] = kind.value
+
         def numbers_of(part: str) -> dict[str, Array]:
-            names = [name for name, why in left_out.items() if why == part]
+            names = [name for name, why in parts.items() if why == part]
             return {name: group_numbers(table.frame[name])[rows] for name in names}
 
         identifiers = numbers_of(Kind.IDENTIFIER.value) if self.group is None else {}
-        return find_groups(X[rows], labels[rows], numbers_of(_GROUP), identifiers)
+        texts = numbers_of(Kind.TEXT.value).values()
+        return find_groups(X, labels, numbers_of(_GROUP), identifiers, texts)
+
+
+def _across(tables: list[Table], name: str) -> Array:
+    """A column's group numbers over the training rows and any test rows, which may lack it."""
+    columns = []
+    for table in tables:
+        found = find_column(name, table.frame.columns.tolist())
+        columns.append(table.frame[found] if found else pd.Series(np.full(len(table), np.nan)))
+    return group_numbers(pd.concat(columns, ignore_index=True))
 
 
 def _decode_with_advice(table: Table, schema: Schema, width: int, tally: Tally) -> Matrix:
@@ -216,8 +243,10 @@ def _decode_with_advice(table: Table, schema: Schema, width: int, tally: Tally) 
         name, cell = error.column, error.cell
         if cell == name:
             raise
-        is_few = table.frame[name].nunique() <= FEW_VALUES
-        remedy = f"data.categorical=[{name}]" if is_few else f"data.drop=[{name}]"
+        values = table.frame[name].nunique()
+        remedy = f"data.{'categorical' if values <= FEW_VALUES else 'drop'}=[{name}]"
+        if FEW_VALUES < values <= min(100, len(table) / 4):  # as in the chromosomes 1 to 22 and X
+            remedy += f" or, if its cells are codes, data.categorical=[{name}]"
         if not any(map(str.isdigit, cell)) and "," not in cell:
             remedy = f"data.missing=[{','.join([*(schema.missing or ()), cell])}] or {remedy}"
         raise InputError(f"{error}, or say {remedy}") from error

@@ -45,12 +45,16 @@ class File(Source):
         return Path(str(self.path)).name
 
     def table(self, seed: int) -> Table:
-        return read(Path(str(self.path)).expanduser(), self._options)
+        path, *test_path = self._paths
+        return read(path, self._options, test_path)
 
     def test_table(self, table: Table, schema: Schema) -> Table | None:
-        if self.test_path is None:
-            return table.test
-        return read(Path(self.test_path).expanduser(), self._options.as_in(schema))
+        path, *test_path = self._paths
+        return read(test_path[0], self._options.as_in(schema), [path]) if test_path else table.test
+
+    @property
+    def _paths(self) -> list[Path]:
+        return [Path(str(p)).expanduser() for p in (self.path, self.test_path) if p is not None]
 
     @property
     def _options(self) -> ReadOptions:

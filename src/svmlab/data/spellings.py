@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from unicodedata import normalize
 
 _SHORT_WORDS = frozenset({"no", "ok", "ja", "si", "sí", "da"})
+_ISO_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d)(:\d\d)?")
 
 
 def normalize_text(text: object) -> str:
@@ -61,7 +62,10 @@ def _tidy(text: str) -> str:
 
 
 def _key(text: str) -> str:
-    return re.sub(r"^\+?(-?\d+)(?:\.0*|,00?)?$", r"\1", _tidy(text))
+    text = _tidy(text)
+    if moment := _ISO_MOMENT.fullmatch(text):  # a parsed date is printed with a time of day
+        return f"{moment[1]} {moment[2]}{moment[3] or ':00'}".removesuffix(" 00:00:00")
+    return re.sub(r"^\+?(-?\d+)(?:\.0*|,00?)?$", r"\1", text)
 
 
 def _by_lower_case(texts: Iterable[str]) -> dict[str, list[str]]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 import numpy as np
+import pandas as pd
 
 from svmlab.arrays import Array, Matrix, is_sparse
 from svmlab.data.cells import is_number
@@ -14,26 +15,41 @@ from svmlab.errors import InputError
 _SUMMARY = re.compile(r"(.* |sub-?)?(totals?|sum|summe|gesamt|mean|average|avg|median):?( .*)?")
 
 
-def check_last_row(
-    table: Table, X: Matrix, is_own_class: bool = False, known: Collection[object] = ()
+def check_totals(
+    table: Table,
+    X: Matrix,
+    is_own_class: Array | None = None,
+    is_example: Array | None = None,
+    known: Collection[object] = (),
 ) -> None:
-    """Refuse a row of totals. It takes two signs: its words, its numbers, or a class of one row.
+    """Refuse a row of totals at the top or the foot of a table.
 
-    A word is no sign if another row has it, or if it is `known` as a category or a class.
+    It takes two signs: its words, its numbers, or a class that no other row has. A word is no sign
+    if another row has it, or if it is `known` as a category or a class.
     """
     if is_sparse(X) or len(table) < 4:
         return
-    frame = table.frame
-    words = [
+    frame, last = table.frame, len(table) - 1
+    words = {at: _summary_words(frame, at, known) for at in (last, last - 1, 0)}
+    for at, own in words.items():
+        # Among a few rows, a sum may be chance.
+        is_alone = is_own_class is not None and bool(is_own_class[at] and (own or last >= 10))
+        if not (own or is_alone) or (is_example is not None and not is_example[at]):
+            continue
+        suspects = [at, *filter(words.get, words)]
+        if (own and is_alone) or _summarises(X[at], np.delete(X, suspects, axis=0)):
+            where = ", ".join([f"data row {frame.index[at] + 1}", *map(repr, own[:1])])
+            line = "the last line" if at == last else "a line"
+            raise InputError(f"{line} ({where}) holds totals, not an example; remove that line")
+
+
+def _summary_words(frame: pd.DataFrame, row: int, known: Collection[object]) -> list[str]:
+    return [
         cell
-        for at, cell in enumerate(frame.iloc[-1].tolist())
+        for at, cell in enumerate(frame.iloc[row].tolist())
         if isinstance(cell, str) and _SUMMARY.fullmatch(normalize_text(cell))
         if cell not in known and (frame.iloc[:, at] == cell).sum() == 1
     ]
-    is_own_class &= bool(words) or len(table) > 10  # among a few rows, a sum may be chance
-    if (signs := bool(words) + is_own_class) == 2 or (signs and _summarises(X[-1], X[:-1])):
-        where = ", ".join([f"data row {frame.index[-1] + 1}", *map(repr, words[:1])])
-        raise InputError(f"the last line ({where}) holds totals, not an example; remove that line")
 
 
 def _summarises(row: Array, others: Array) -> bool:

@@ -102,6 +102,8 @@ class Table:
         names = list(self.frame.columns)
         if (name := find_column(wanted, names)) is None:
             known = suggestion(wanted, names) if self.named else f"use 0 to {len(names) - 1}"
+            if self.sparse is not None:
+                known = f"a sparse file has only features and a label, so leave {key} out"
             raise InputError(f"{key}={wanted} is not a column; {known}")
         return name
 

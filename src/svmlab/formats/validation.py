@@ -56,6 +56,8 @@ def check_model(model: Model) -> None:
             if isinstance(column, Category):
                 texts += column.values
                 _require(column.if_missing in (None, *column.values))
+            elif column.currency is not None:
+                texts.append(column.currency)
         _require(all(isinstance(text, str) for text in texts))
 
 

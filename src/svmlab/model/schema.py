@@ -14,6 +14,8 @@ class Number:
     """Whether training saw a thousand or more. If not, `5,125` is not taken for 5125 unasked."""
     takes_percent: bool = True
     """Whether `12%` is 12. Where training saw only plain fractions, it could as well be 0.12."""
+    currency: str | None = None
+    """The sign that training saw. An amount in any other currency is refused."""
 
 
 @dataclass(frozen=True)

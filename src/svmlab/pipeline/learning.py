@@ -34,6 +34,12 @@ def learn(settings: Settings, load: Load, team: Team) -> Outcome:
     with timed(metrics, "split"):
         split_name, split = _split_for(settings, data)
         fold, folds = split.hold_out(data, seed), split.folds(data, seed)
+    if settings.source.group_column is not None:
+        for name, count in data.shared_groups(fold).items():
+            raise InputError(
+                f"{count:,} values of {name} are among both the training and the test rows; "
+                "keep each in one file, or leave data.group out"
+            )
     preprocess = settings.job.choices["preprocess"]
     if _is_better_not_standardised(settings, data, fold.train):
         preprocess = MinMax.name

@@ -50,6 +50,8 @@ def _data_lines(outcome: Outcome) -> Lines:
     if repeated := int(outcome.metrics.get("test_repeated_rows", 0)):
         sizes += f", of which {repeated:,} duplicate a training row"
     yield "split", f"{outcome.split}: {sizes}"
+    for name, count in data.shared_groups(outcome.fold).items():
+        yield "warning", f"{count:,} values of {name} are in both the training and the test rows"
 
 
 def _model_lines(outcome: Outcome) -> Lines:

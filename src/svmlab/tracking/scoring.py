@@ -4,6 +4,7 @@ MLflow's own server parses a body before the model sees it, and so turns the cod
 """
 
 import json
+import sys
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,7 +62,7 @@ def _refusal(message: str, status: int) -> Response:
 
 def _answer(predictor: Predictor, body: bytes, kind: str, charset: str) -> list[Any]:
     if kind == _JSON:
-        table, probabilities = _json_request(body)
+        table, probabilities = _json_request(predictor, body)
     else:
         table, probabilities = _file_request(predictor, body, kind, charset), False
     X, _ = predictor.read(table, Tally())
@@ -83,10 +84,16 @@ def _file_request(predictor: Predictor, body: bytes, kind: str, charset: str) ->
             raise InputError(str(error).replace(str(path), "the body")) from error
 
 
-def _json_request(body: bytes) -> tuple[Table, bool]:
+def _whole_number(digits: str) -> int:
+    if len(digits) > sys.float_info.max_10_exp:
+        raise InputError(f"a number of {len(digits):,} digits is too large; correct it")
+    return int(digits)
+
+
+def _json_request(predictor: Predictor, body: bytes) -> tuple[Table, bool]:
     try:
-        request = json.loads(body)
-    except ValueError as error:
+        request = json.loads(body, parse_int=_whole_number)
+    except (json.JSONDecodeError, UnicodeError) as error:
         raise InputError(f"the body is not valid JSON ({error}); correct it") from error
     keys = [key for key in _ROWS_KEYS if isinstance(request, dict) and key in request]
     if len(keys) != 1:
@@ -100,4 +107,4 @@ def _json_request(body: bytes) -> tuple[Table, bool]:
         rows, names = rows["data"], rows.get("columns")
     if not rows or not isinstance(rows, list | dict):
         raise InputError(f"{keys[0]} holds no rows; send a list of them")
-    return as_table(rows, names), bool(params.get("probabilities"))
+    return as_table(rows, predictor.schema, names), bool(params.get("probabilities"))

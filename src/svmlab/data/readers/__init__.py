@@ -4,7 +4,7 @@ import csv
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
@@ -17,7 +17,7 @@ from svmlab.data.readers.array_files import read_mat, read_npy, read_npz, read_p
 from svmlab.data.readers.delimited import read_delimited
 from svmlab.data.readers.libsvm import looks_like_libsvm, read_libsvm
 from svmlab.data.readers.spreadsheets import read_sheet
-from svmlab.data.readers.streams import first_lines, format_suffix
+from svmlab.data.readers.streams import OPENERS, first_lines, format_suffix
 from svmlab.data.table import ReadOptions, Table, find_column
 from svmlab.errors import InputError, missing_file
 from svmlab.limits import check_shape
@@ -31,6 +31,8 @@ _READERS = {
     ".npy": read_npy,
     ".npz": read_npz,
 }
+ENDINGS = frozenset([*_READERS, *OPENERS])
+"""Those that name a format or a compression, and so do not belong on plain CSV."""
 _OPTIONS = {
     "separator": [read_delimited],
     "header": [read_delimited, read_sheet],
@@ -40,22 +42,23 @@ _OPTIONS = {
 _DAMAGED = (ValueError, EOFError, OverflowError, csv.Error, zipfile.BadZipFile, zlib.error)
 
 
-def read(path: Path, options: ReadOptions) -> Table:
-    """A whole file."""
-    tables = list(read_chunks(path, options))
+def read(path: Path, options: ReadOptions, others: Sequence[Path] = ()) -> Table:
+    """A whole file. An option that its format lacks may be meant for one of the `others`."""
+    tables = list(read_chunks(path, options, others))
     if not tables or not len(tables[0]):
         raise InputError(f"{path} has no data rows; give a file with one row for each example")
     check_shape(*tables[0].frame.shape)
     return tables[0]
 
 
-def read_chunks(path: Path, options: ReadOptions) -> Iterator[Table]:
+def read_chunks(path: Path, options: ReadOptions, others: Sequence[Path] = ()) -> Iterator[Table]:
     """A file in pieces of `options.chunk_rows`, where its format allows that."""
     from python_calamine import CalamineError
     from scipy.io.matlab import MatReadError
 
-    if not path.is_file():
-        raise missing_file(path)
+    for file in (path, *others):
+        if not file.is_file():
+            raise missing_file(file)
     try:
         TextIOWrapper(BytesIO(), options.encoding)
     except LookupError as error:
@@ -63,12 +66,13 @@ def read_chunks(path: Path, options: ReadOptions) -> Iterator[Table]:
             f"the encoding {options.encoding} is not known; use one such as cp1252 or utf-16"
         ) from error
     try:
-        reader = _READERS.get(format_suffix(path)) or _reader_by_content(path, options)
         for key, readers in _OPTIONS.items():
-            if getattr(options, key) is not None and reader not in readers:
+            if getattr(options, key) is not None and not any(
+                _reader_of(file, options) in readers for file in (path, *others)
+            ):
                 raise InputError(f"data.{key} does not apply to this format; leave it out")
         decimal = options.decimal
-        for table in reader(path, options):
+        for table in _reader_of(path, options)(path, options):
             decimal = decimal or table.decimal or _proven_mark(table.frame, options)
             yield replace(table, decimal=decimal)
     except InputError as error:
@@ -82,7 +86,9 @@ def read_chunks(path: Path, options: ReadOptions) -> Iterator[Table]:
         raise InputError(f"{path} cannot be read ({error}); check or export it again") from error
 
 
-def _reader_by_content(path: Path, options: ReadOptions) -> Callable[..., Iterator[Table]]:
+def _reader_of(path: Path, options: ReadOptions) -> Callable[..., Iterator[Table]]:
+    if reader := _READERS.get(format_suffix(path)):
+        return reader
     if not (sample := first_lines(path, options.encoding)):
         raise InputError("it is empty; give a file with one row for each example")
     if looks_like_arff(sample):

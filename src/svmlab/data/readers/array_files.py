@@ -64,7 +64,10 @@ def read_npz(path: Path, options: ReadOptions) -> Iterator[Table]:
 def read_mat(path: Path, options: ReadOptions) -> Iterator[Table]:
     try:
         for name, shape, kind in io.whosmat(path):
-            _check_size(name, () if kind == "sparse" else shape)
+            if kind == "sparse":
+                check_shape(shape[0], shape[1], sparse=True)
+            else:
+                _check_size(name, shape)
     except NotImplementedError as error:
         raise InputError("it is a version 7.3 MAT-file; save it again with -v7") from error
     arrays = {}
@@ -86,27 +89,36 @@ def _check_size(name: str, shape: tuple[int, ...]) -> None:
 
 
 def _from_arrays(arrays: dict[str, Any], options: ReadOptions) -> Table:
-    """Arrays named like `Xte` or `y_test` are test rows, or else those named like `Xval`."""
     if options.sheet is not None:
         if (chosen := find_column(options.sheet, list(arrays))) is None:
             hint = suggestion(options.sheet, arrays)
             raise InputError(f"data.sheet={options.sheet} is not one of its arrays; {hint}")
         options = replace(options, sheet=chosen)
+    (table, used), *tests = _training_and_test(arrays, options)
+    notes = [f"read the arrays {listing(used)}"]
+    for test, names in tests:
+        table, used = replace(table, test=test), [*used, *names]
+        notes.append(f"read the arrays {listing(names)}, for testing")
+    if unused := [name for name in arrays if name not in used]:
+        notes.append(f"left out the arrays {listing(unused)}; data.sheet picks a matrix")
+    return replace(table, notes=tuple(notes))
+
+
+def _training_and_test(
+    arrays: dict[str, Any], options: ReadOptions
+) -> list[tuple[Table, list[str]]]:
+    """Arrays named like `Xte` or `y_test` are test rows, or else those named like `Xval`."""
     sets: dict[str | None, dict[str, Any]] = {None: {}, "test": {}, "validation": {}}
     for name, array in arrays.items():
         sets[_set_of(name)][name] = array
     train, *held_out = sets.values()
     if options.sheet is not None and options.sheet not in train:
-        return _pair(sets[_set_of(options.sheet)], options)
+        return [_pair(sets[_set_of(options.sheet)], options)]
     if not any(map(_is_matrix, train.values())):
-        return _pair(arrays, options)
-    table = _pair(train, options)
-    for own in held_out:
-        if len(own) > 1 and any(map(_is_matrix, own.values())):
-            test = _pair(own, replace(options, label=None, sheet=None))
-            notes = (*table.notes, f"{test.notes[0]}, for testing")
-            return replace(table, test=test, notes=notes)
-    return table
+        return [_pair(arrays, options)]
+    tests = [own for own in held_out if len(own) > 1 and any(map(_is_matrix, own.values()))]
+    unasked = replace(options, label=None, sheet=None)
+    return [_pair(train, options), *(_pair(own, unasked) for own in tests[:1])]
 
 
 def _words(name: str) -> list[str]:
@@ -124,8 +136,8 @@ def _is_named_as_label(name: str) -> bool:
     return any(map(_LABEL_WORD.fullmatch, _words(name)))
 
 
-def _pair(arrays: dict[str, Any], options: ReadOptions) -> Table:
-    """The matrix of features, and the vector that has a value for each of its rows."""
+def _pair(arrays: dict[str, Any], options: ReadOptions) -> tuple[Table, list[str]]:
+    """The matrix of features and the vector with a value for each of its rows, and their names."""
     matrices = {name: array for name, array in arrays.items() if _is_matrix(array)}
     vectors = {n: dense(a).ravel() for n, a in arrays.items() if a.ndim and n not in matrices}
     asked = None if options.label is None else find_column(options.label, list(vectors))
@@ -139,6 +151,8 @@ def _pair(arrays: dict[str, Any], options: ReadOptions) -> Table:
                 )
     name = _features(matrices, [len(vectors[name]) for name in labels or vectors], options)
     X = matrices[name]
+    if not asked:  # `Xt` goes with `yt`
+        labels = [n for n in vectors if n.lower() == name.lower().replace("x", "y", 1)] or labels
     if labels and all(len(vectors[label]) != X.shape[0] for label in labels):
         if X.ndim > 2 or all(len(vectors[label]) != X.shape[1] for label in labels):
             raise InputError(
@@ -151,7 +165,7 @@ def _pair(arrays: dict[str, Any], options: ReadOptions) -> Table:
     table = (
         Table.of(_flat(X), vectors[labels[0]], label=labels[0]) if labels else Table.of(_flat(X))
     )
-    return replace(table, notes=(f"read the arrays {listing([name, *labels])}",))
+    return table, [name, *labels]
 
 
 def _features(matrices: dict[str, Any], label_counts: list[int], options: ReadOptions) -> str:

@@ -4,9 +4,9 @@ import csv
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache, partial
-from itertools import islice, product
+from itertools import islice, product, tee
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,10 @@ import pandas as pd
 from svmlab.data.cells import MISSING_NUMBERS, is_number, proven_mark
 from svmlab.data.readers.layout import Layout, find_layout, holds_names
 from svmlab.data.readers.streams import check_length, first_lines, is_compressed, open_text
+from svmlab.data.spellings import normalize_text
 from svmlab.data.table import ReadOptions, Table, find_column, label_names
 from svmlab.errors import InputError
-from svmlab.limits import check_shape
+from svmlab.limits import LONGEST_LINE, check_shape
 from svmlab.model.schema import Schema
 
 _SEPARATORS = ["\t", ";", "|", ","]  # the comma is last, since it may be a decimal mark
@@ -35,7 +36,8 @@ def read_delimited(path: Path, options: ReadOptions) -> Iterator[Table]:
     may_name_rows = separator != "," or (len(sample) > 2 and sample[1].startswith('"'))
     layout = find_layout(list(grid), options, last_lines, may_name_rows)
     width, skipped = len(layout.names), last_lines[layout.first_row - 1] if layout.first_row else 0
-    check_length(path, options.encoding, options.most_lines(width) + skipped)
+    check_rows = cache(partial(_check_rows, path, separator, skipped, width, options))
+    check_length(path, options.encoding, options.most_lines(width) + skipped, check_rows)
 
     body = [row for row in grid[layout.first_row :] if len(row) == width]
     columns = dict(zip(layout.names, zip(*body, strict=True), strict=False))
@@ -58,15 +60,14 @@ def read_delimited(path: Path, options: ReadOptions) -> Iterator[Table]:
         na_values=dict.fromkeys(layout.names, ("",))
         | dict.fromkeys(numeric, ("", *MISSING_NUMBERS)),
     )
-    check_widths = cache(partial(_check_widths, path, separator, skipped, width, options))
     try:
         while (frame := _next_frame(frames)) is not None:
-            if frame.iloc[:, -1].hasnans:  # pandas pads a short row, which would shift its cells
-                check_widths()
-                frame = frame.dropna(how="all")
+            # pandas pads a short row, and lets a stray quote swallow the rows after it.
+            if frame.iloc[:, -1].hasnans or _has_line_breaks(frame):
+                frame = frame.drop(index=check_rows(), errors="ignore")
             yield layout.table(frame, decimal=decimal, usual_decimal=usual_decimal)
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        check_widths()
+        check_rows()
         raise InputError(f"a quote is not closed ({error}); correct that line") from error
 
 
@@ -96,6 +97,11 @@ def _next_frame(frames: Iterator[pd.DataFrame]) -> pd.DataFrame | None:
         return next(frames, None)
 
 
+def _has_line_breaks(frame: pd.DataFrame) -> bool:
+    texts = frame.select_dtypes(exclude=["number", "bool"])
+    return any(texts[name].astype(str).str.contains("[\r\n]").any() for name in texts)
+
+
 def _separator(lines: list[str], trained: Schema) -> str:
     """The one between the names that training saw, or else the one that is sniffed from the last
     lines, which hold no title. A space stands for any run of them.
@@ -103,6 +109,10 @@ def _separator(lines: list[str], trained: Schema) -> str:
     for line, separator in product(lines[:3] if trained.names else (), _SEPARATORS):
         if holds_names(line.replace('"', "").split(separator), trained):
             return separator
+    if _is_one_column(lines, trained):
+        return "\t"
+    if _has_decimal_commas_between_spaces(lines):
+        return " "
     sniffer = csv.Sniffer()
     sniffer.preferred = _SEPARATORS
     unquoted = re.sub(r'"[^"]*"', "x", "".join(lines)).replace("'", "").replace('"', "")
@@ -113,9 +123,27 @@ def _separator(lines: list[str], trained: Schema) -> str:
     return " "
 
 
+def _is_one_column(lines: list[str], trained: Schema) -> bool:
+    """Whether the file has just a model's one feature, in which a comma separates nothing."""
+    if len(trained.names) != 1:
+        return False
+    is_named = trained.named and normalize_text(lines[0]) == normalize_text(trained.names[0])
+    return is_named or (trained.decimal == "," and all(map(is_number, filter(str.strip, lines))))
+
+
+def _has_decimal_commas_between_spaces(lines: list[str]) -> bool:
+    """As in `11,32 9,57 ash`, where the sniffer would take the commas."""
+    if lines[-1].count(",") < 2 or any("\t" in line for line in lines):
+        return False
+    words = (word for line in lines for word in line.split() if "," in word)
+    return all(re.fullmatch(r"[-+]?\d+,\d+", word) for word in words)
+
+
 def _cells(lines: Iterable[str], separator: str) -> Any:
+    """A reader that, like pandas, finds no cell in a line of spaces."""
     if separator == " ":
         lines = (" ".join(line.split()) for line in lines)
+    lines = (line if line.strip() or separator in line else "" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -141,14 +169,53 @@ def _are_words(cells: tuple[str, ...]) -> bool:
     return all(cell.isalpha() and cell.lower() not in _NOT_WORDS for cell in cells or [""])
 
 
-def _check_widths(
+def _check_rows(
     path: Path, separator: str, skipped: int, width: int, options: ReadOptions
-) -> None:
-    with open_text(path, options.encoding) as stream:
-        reader = _cells(islice(stream, skipped, None), separator)
-        for row in reader:
-            if len(row) != width and any(cell.strip() for cell in row):
-                raise InputError(
-                    f"line {skipped + reader.line_num} has {len(row)} cells where the others "
-                    f"have {width}; correct or remove that line"
-                )
+) -> list[int]:
+    """Name the first line that is no proper row. Return the data rows that are only separators."""
+    blank, count, done = list[int](), 0, skipped
+    with open_text(path, options.encoding) as stream, _long_cells():
+        parsed, raw = tee(islice(stream, skipped, None))
+        reader = _cells(parsed, separator)
+        try:
+            for row in reader:
+                lines = list(islice(raw, skipped + reader.line_num - done))
+                if len(lines) > 1 and _are_rows(lines, separator, width):
+                    raise _stray_quote(done + 1)
+                if not any(cell.strip() for cell in row):
+                    blank += [count] * bool(row)
+                elif len(row) != width:
+                    raise InputError(
+                        f"line {done + 1} has {len(row)} cells where the others have {width}; "
+                        "correct or remove that line"
+                    )
+                count, done = count + bool(row), done + len(lines)
+        except csv.Error as error:
+            raise _stray_quote(done + 1) from error
+    return blank
+
+
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether the lines that a quoted cell spans would each be a row if quotes meant nothing."""
+    rows = [line.split(separator.strip(" ") or None) for line in lines if line.strip()]
+    if len(rows) < 2 or any(len(row) != width for row in rows):
+        return False
+    # Prose may have the right number of commas by chance, but hardly of tabs.
+    return separator == "\t" or any(all(map(is_number, cells)) for cells in zip(*rows, strict=True))
+
+
+def _stray_quote(line: int) -> InputError:
+    return InputError(
+        f"a quote is not closed in line {line}, and would swallow the rows after it; "
+        'remove it, or put the cell in quotes and write that one twice, as in "5"" nail"'
+    )
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """The csv module's limit is far below pandas', and holds for the whole process."""
+    usual = csv.field_size_limit(LONGEST_LINE)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(usual)

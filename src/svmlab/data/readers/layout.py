@@ -45,6 +45,8 @@ def find_layout(
         notes.append(f"skipped line {lines[at]} as a title: {text[:40]!r}")
 
     (top, *rest), (first, *body) = filled, filled.values()
+    if first[0] == "#" and len(first) == width + 1:  # as NumPy's savetxt writes a header
+        first = first[1:]
     if not (_is_header(first, body, options) if options.header is None else options.header):
         if is_in_doubt := options.header is None:
             notes.append("read the first line as a row; data.header=true makes it the header")
@@ -73,12 +75,20 @@ def find_layout(
 
 def _is_title(row: list[str], below: list[list[str]], options: ReadOptions) -> bool:
     """A title is words that fill much less of the width than the rows below, or a comment."""
+    if _is_comment(row) and not holds_names(row, options.trained):
+        fits = len(below[-1]) in (len(row), len(row) - (row[0] == "#"))  # so it may be the header
+        if not fits or _is_comment(below[0]) or _is_second_header(below[0], below[1:], options):
+            return True
     words = [cell for cell in row if cell.strip()]
     usual = np.median([sum(bool(cell.strip()) for cell in other) for other in below])
     if len(words) >= usual or is_number(words[0]) or holds_names(row, options.trained):
         return False
     is_short = len(row) < np.median([len(other) for other in below]) - 1
     return is_short or 2 * len(words) <= usual or words[0].startswith(("#", "sep="))
+
+
+def _is_comment(row: list[str]) -> bool:
+    return row[0].split()[:1] == ["#"]
 
 
 def holds_names(row: list[str], schema: Schema) -> bool:
@@ -137,7 +147,8 @@ def _is_header(first: list[str], body: list[list[str]], options: ReadOptions) ->
             f"the first row has {words_over_numbers[0]!r} among numbers; correct that cell, "
             "or say data.header=true if the row is a header"
         )
-    return not numbers_over_numbers and new_words > recurring
+    # After training without a header, new words are more likely new categories than names.
+    return trained.named and not numbers_over_numbers and new_words > recurring
 
 
 def _are_evenly_spaced(cells: list[str], strictly: bool) -> bool:

@@ -39,12 +39,12 @@ def read_libsvm(path: Path, options: ReadOptions) -> Iterator[Table]:
                 )
             text = "\n".join(f"0 {line[len(y) :]}" for y, line in zip(labels, chunk, strict=True))
             X = sparse.csr_array(load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)[0])
+            table = Table.of(X, np.array(labels))
             if _is_precomputed(X):
                 raise InputError(
                     "it holds a precomputed kernel, with a serial number as feature 0; give the "
                     'features themselves, or use SVC(kernel="precomputed") in Python'
                 )
-            table = Table.of(X, np.array(labels))
             table.frame.index += first
             first += len(chunk)
             yield replace(table, numbered=True)
@@ -54,7 +54,7 @@ def _is_precomputed(X: Matrix) -> bool:
     """For `svm-train -t 4`, feature 0 is the row's own position among the others."""
     if not 3 <= X.shape[0] < X.shape[1]:
         return False
-    serials = dense(X[:, [0]]).ravel()
+    serials = dense(X[:, :1]).ravel()  # a list of columns would take memory for every column
     is_position = (serials == serials.round()) & (serials >= 1) & (serials < X.shape[1])
     is_square = X.shape[0] == X.shape[1] - 1 or (np.diff(serials) == 1).all()
     return bool(is_square and is_position.all() and len(set(serials)) == len(serials))

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,7 +24,7 @@ def _only_member(path: Path, _mode: str) -> IO[bytes]:
         return archive.open(names[0])
 
 
-_OPENERS: dict[str, Any] = {
+OPENERS: dict[str, Any] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
@@ -32,24 +33,33 @@ _OPENERS: dict[str, Any] = {
 
 
 def is_compressed(path: Path) -> bool:
-    return path.suffix.lower() in _OPENERS
+    return path.suffix.lower() in OPENERS
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:
-    return io.TextIOWrapper(_OPENERS.get(path.suffix.lower(), open)(path, "rb"), encoding)
+    return io.TextIOWrapper(OPENERS.get(path.suffix.lower(), open)(path, "rb"), encoding)
 
 
-def check_length(path: Path, encoding: str, most_lines: float) -> None:
-    """Refuse too many lines or too long a line, in one pass that keeps none of them."""
+def check_length(
+    path: Path, encoding: str, most_lines: float, check_quotes: Callable[[], object] | None = None
+) -> None:
+    """Refuse too many lines or too long a line, in one pass that keeps none of them.
+
+    `check_quotes` is called if a quote seems to stay open for longer than a line may be.
+    """
     if not is_compressed(path) and path.stat().st_size < _HARMLESS_BYTES:
         return
-    lines = length = 0
+    lines = length = quotes = quoted = 0
     with open_text(path, encoding) as stream:
         while block := stream.read(_BLOCK):
             ends = block.count("\n")
             lines += ends
             _check_line(length + (block.index("\n") if ends else len(block)))
             length = len(block) - 1 - block.rindex("\n") if ends else length + len(block)
+            quotes += block.count('"')
+            quoted = quoted + len(block) if quotes % 2 else 0
+            if check_quotes and quoted > LONGEST_LINE:
+                check_quotes()
             if lines > most_lines:
                 raise InputError(f"it is past the limit of {most_lines:,} rows; use fewer")
 
