@@ -5,7 +5,8 @@ import yaml
 
 from svmlab.errors import redact
 from svmlab.pipeline import record
-from svmlab.pipeline.config import Job
+from svmlab.pipeline.config import Composer, Job
+from svmlab.pipeline.plan import single_job
 from tests.support import free_port, refusal, runs_of
 
 
@@ -72,3 +73,47 @@ def test_no_secret_reaches_the_terminal_or_the_store(svmlab, store, monkeypatch)
     said = svmlab("compare", "--tracking-uri", uri).err
     assert "Traceback" in said
     assert "hunter2" not in said
+
+
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "a:hunter2@HOST",
+        "me:hunter2@HOST",
+        "//me:hunter2@HOST",
+        "hunter2@HOST",
+        "http:/me:hunter2@HOST",
+        "http:me:hunter2@HOST",
+        "HOST?jwt=hunter2",
+        "HOST",
+    ],
+)
+def test_a_mistyped_address_is_refused_without_its_password(svmlab, uri):
+    uri = uri.replace("HOST", f"127.0.0.1:{free_port()}")
+    said = refusal(svmlab(f"train data=iris tracking.uri={uri}"))
+    assert "http://HOST:PORT" in said
+    assert "hunter2" not in said
+    assert [path.name for path in Path().iterdir()] == ["mlruns"]
+
+
+def test_a_web_addresses_query_is_hidden_whatever_its_names():
+    assert redact("'https://host/a?t=hunter2&u=b' failed") == "'https://host/a?t=***' failed"
+
+
+@pytest.mark.parametrize("typed", [[], ["login.word=hunter2b"], ["login={word:hunter2b}"]])
+def test_a_key_from_which_a_password_is_interpolated_is_hidden(svmlab, typed):
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/team.yaml").write_text(
+        "# @package _global_\nlogin: {word: hunter2, both: 'me:${.word}'}\nscale: 3\nC: ${scale}\n"
+        "tracking: {uri: 'http://${login.both}@127.0.0.1:1'}"
+    )
+    words = ["experiment=team", *typed]
+    for flags in ("--cfg", "--cfg all --resolve", "--info config"):
+        shown = svmlab("train", "-cd", "mine", *words, *flags.split()).out
+        assert "scale: 3" in shown
+        assert "hunter2" not in shown
+    job = single_job("train", words, Composer(Path("mine")))
+    assert job.config["tracking"]["uri"].startswith("http://me:hunter2")
+    record.write_config(Path(), job)
+    logged = [path.read_text() for path in Path().glob("*.yaml")]
+    assert "hunter2" not in str([logged, record.parameters(job), record.run_name(job)])

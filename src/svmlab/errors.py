@@ -10,15 +10,21 @@ from pathlib import Path
 import numpy as np
 
 _WHOLE, _REAL = (int, Integral), (float, int, Real)  # the plain types are much quicker to test
-_SECRET_NAMES = "pass|pwd|secret|token|key|sig|credential|auth|odbc_connect"
+_SECRET_NAMES = "pass|pwd|secret|token|key|sig|credential|auth|jwt|odbc_connect"
 _CREDENTIALS = (
     # A user's name alone, which may be a token.
-    re.compile(r"://([^/\s]+)@"),
+    re.compile(r"(?:://|(?i:https?):/)([^/\s]+)@"),
     # A name and a password. That may hold / ? # and @, so it runs to the word's last @.
-    re.compile(r"://([^/\s:\[]*:\S*)@"),
+    re.compile(r"://?([^/\s:\[]*:\S*)@"),
+    # The same in an address whose scheme was left out.
+    re.compile(r"(?<![^\s'\"=])/*([\w.%+-]+:[^/\\\s]\S*)@"),
     # A password with spaces, which is known by not being a port.
     re.compile(r"://([^/\s:\[]*:(?!\d+\b)[^\n@]*+(?:@\S*)?)@"),
-    # A query's secret, less the punctuation of the sentence around it.
+    # A token alone in such an address, which is known by the port.
+    re.compile(r"(?<![^\s'\"=])([\w.%+-]+)@[\w.-]+:\d"),
+    # A web address's whole query, since a gateway may call its token anything.
+    re.compile(r"(?i)https?:/[^\s?]*\?[\w.-]+=(\S*[^\s'\")\],;])"),
+    # Another query's secret, less the punctuation of the sentence around it.
     re.compile(rf"(?i)[?&;#](?=[\w.-]*(?:{_SECRET_NAMES}))[\w.-]+=([^&\s]*[^&\s'\")\],;])"),
 )
 

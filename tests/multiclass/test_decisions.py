@@ -1,5 +1,7 @@
 """Asking for probabilities must not make the predictions worse."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,8 @@ from sklearn.metrics import balanced_accuracy_score, recall_score
 from svmlab import SVC, load
 from svmlab.multiclass import STRATEGIES, OneVsRest
 from svmlab.plots import regions
+from svmlab.team import assemble
+from svmlab.training import Examples, Recipe, fit
 from tests.support import SHARED, needs_public_data
 
 
@@ -116,3 +120,16 @@ def test_churners_are_found_with_probabilities_as_without(svmlab, store):
     files = f"data.path={SHARED}/jobs/telco_train.csv data.test_path={SHARED}/jobs/telco_test.csv"
     assert svmlab(f"train {files} {keys}").status == 0
     assert store.newest().data.metrics["test_recall/Yes"] == pytest.approx(0.83, abs=0.02)
+
+
+@pytest.mark.parametrize(("size", "repeats"), [(3, 1), (4, 1), (2, 5), (3, 5)])
+def test_classes_of_a_few_rows_or_groups_are_as_right_as_by_votes(size, repeats):
+    X, y, T, truth = clouds([size] * 60, 20, 1, 15)
+    groups = np.arange(len(y)).repeat(repeats)
+    X = X[groups] + 0.3 * np.random.default_rng(1).standard_normal((len(groups), 20))
+    data = replace(Examples.of(X, y[groups]), groups=groups if repeats > 1 else None)
+    with assemble(1) as team:
+        votes, chances = (fit(Recipe(probability=asked), data, team) for asked in (False, True))
+    right = [np.mean(one.model.predict(T) == truth) for one in (votes, chances)]
+    assert right[1] > right[0] - 0.01
+    assert ("under 3 groups" in str(chances.notes)) == (size == 2)

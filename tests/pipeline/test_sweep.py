@@ -83,7 +83,9 @@ def test_a_run_on_data_that_has_changed_is_not_reused(svmlab, store):
     shutil.copy(SAMPLE, "a.csv")
     svmlab(f"train -m data.path=b.csv,a.csv {QUICK}")
     pd.read_csv(SAMPLE).head(100).to_csv("a.csv", index=False)
-    assert "finished earlier" not in svmlab(f"train -m data.path=b.csv,a.csv {QUICK}").out
+    out = svmlab(f"train -m data.path=b.csv,a.csv {QUICK}").out
+    assert "finished earlier" not in out
+    assert "unless their data has changed" in out
     assert len(pd.read_csv(artifacts_of(store, family(store)[0])["leaderboard.csv"])) == 1
     assert find_latest(store).run.data.params["data_rows"] == "100"
 
@@ -235,3 +237,32 @@ def test_jobs_may_name_their_own_experiments_but_not_their_own_stores(svmlab, st
     svmlab(f"{command} experiment=a,b")
     assert len(family(store)[1]) == 2
     assert "one store" in refusal(svmlab(f"{command} experiment=a,c"))
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "rest"),
+    [("C", "10.0,0.0001", "tune.gamma=[0.1]"), ("kernel.gamma", "0.1,900.0", "tune.C=[1]")],
+)
+def test_values_that_tune_holds_tell_its_runs_apart(svmlab, store, key, values, rest):
+    out = svmlab(f"tune -m data=wine {key}={values} {rest} tune.cv=2 {QUICK}").out
+    best = f"{key}={values.split(',')[0]}"
+    assert f"Best: {best}," in out
+    assert find_latest(store).run.info.run_name == best
+
+
+def test_an_axis_applies_to_the_kernels_that_have_it(svmlab):
+    grid = "tune.C=[1] tune.gamma=[1] tune.grid.degree=[2] tune.cv=2"
+    assert svmlab(f"tune -m data=iris kernel=linear,poly {grid} {QUICK}").status == 0
+    assert "remove tune.grid.degree" in refusal(svmlab(f"tune -m kernel=linear,rbf {grid}"))
+
+
+def test_data_sets_of_one_name_are_told_apart_by_their_settings(svmlab):
+    out = svmlab(f"train -m data=circle data.rows=50,500 C=1,0.001 tune.cv=2 {QUICK}").out
+    assert set(board(svmlab)["data"]) == {"circle data.rows=50", "circle data.rows=500"}
+    assert out.count("train does not read tune.cv") == 1
+
+
+def test_a_sweep_keeps_its_winner_when_its_parent_is_deleted(svmlab, store):
+    svmlab(f"train -m data=wine C=10,0.0001 {QUICK}")
+    store.client.delete_run(family(store)[0].info.run_id)
+    assert find_latest(store).run.info.run_name == "C=10"

@@ -1,6 +1,7 @@
 """`svmlab train` and `svmlab tune`."""
 
 import os
+import re
 import sys
 from argparse import Namespace
 
@@ -34,17 +35,24 @@ def train(options: Namespace) -> int:
 def _description(options: Namespace, composer: Composer) -> str:
     session, overrides = composer.session, parse(options.overrides)
     with session.open():
+        job = composer.job(options.command, overrides)
         if options.info:
-            composer.whole(overrides)
-            return session.info(options.info, composer.words(overrides))
-        Settings.of(composer.job(options.command, overrides))
-        return session.cfg(composer.whole(overrides), options.cfg, options.package, options.resolve)
+            text = session.info(options.info, composer.words(overrides))
+        else:
+            Settings.of(job)
+            whole = composer.whole(overrides)
+            text = session.cfg(whole, options.cfg, options.package, options.resolve)
+    for key in job.secrets:  # it is shown in the config, and among Hydra's overrides
+        text = re.sub(rf"(?<![\w/])({re.escape(key.split('.')[-1])}(=|: ?)).+", r"\1'***'", text)
+    return text
 
 
 def _sweep(options: Namespace, composer: Composer) -> int:
     plan = make_plan(options.command, options.overrides, composer)
     for line in plan.skipped:
         print(f"skipped {line}")
+    for note in sorted(plan.notes):
+        print(f"warning: {note}")
 
     from svmlab.pipeline.sweep import sweep
 

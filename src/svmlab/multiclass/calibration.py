@@ -10,6 +10,8 @@ evidence. Dividing by the weights gives true frequencies, and the decision multi
 
 The sigmoids start with one slope and no offset, which keeps every boundary where the SVM put it.
 They depart from that only as far as the rows support, so few rows cannot spoil the predictions.
+A class too small to be held out in every fold supports no departure: it loses in the folds that
+take a row from it and none from its rival, so its scores show the folds and not the model.
 """
 
 from collections.abc import Callable
@@ -19,6 +21,8 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.multiclass.decoder import Decoder
+
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -58,15 +62,19 @@ def calibrate(
     labels: Array,
     weights: Array,
     class_weights: Array,
+    sizes: Array,
 ) -> Calibration:
-    """`weights` are the rows' own, without the `class_weights` that the SVM was trained with."""
+    """`weights` are the rows' own, without the `class_weights` that the SVM was trained with.
+
+    `sizes` count each class's groups, or its rows if there are no groups.
+    """
     from scipy.optimize import minimize_scalar
 
     weights, count = weights / weights.mean(), len(scores)
     if joint:
         slopes, offsets = np.full(count, 2 / (scores.std(axis=1).mean() or 1)), np.zeros(count)
     else:
-        slopes, offsets = _sigmoids(decoder.code, scores, labels, weights, class_weights)
+        slopes, offsets = _sigmoids(decoder.code, scores, labels, weights, class_weights, sizes)
     no_biases = np.zeros(len(class_weights))
     unsharpened = Calibration(slopes, offsets, 1.0, joint, class_weights, no_biases)
     parts = np.array_split(scores, 1 + scores.size // 2**20, axis=1)
@@ -95,7 +103,7 @@ def calibrate(
         return log_loss(p), p @ weights - np.bincount(labels, weights, len(p))
 
     start = chances(sharpness, no_biases)
-    biases = _shrunk_minimum(loss, (start * (1 - start)) @ weights)
+    biases = _shrunk_minimum(loss, (start * (1 - start)) @ weights, sizes >= FOLDS)
     # The sigmoids were fitted to these same rows, which makes their evidence look surer than it is.
     # So the softmax may soften it, but not sharpen it.
     sharpness = best_sharpness(biases) if joint else min(best_sharpness(biases), 1.0)
@@ -108,7 +116,7 @@ def _softmax(values: Array) -> Array:
 
 
 def _sigmoids(
-    code: Array, scores: Array, labels: Array, weights: Array, class_weights: Array
+    code: Array, scores: Array, labels: Array, weights: Array, class_weights: Array, sizes: Array
 ) -> tuple[Array, Array]:
     """Each output's slope and offset, by logistic regression on the rows of its own classes."""
     from scipy.optimize import minimize_scalar
@@ -155,16 +163,20 @@ def _sigmoids(
         errors = w * (expit(z) - targets)
         return log_loss(z), np.concatenate([by_output(errors * x), by_output(errors)])
 
-    steeper, higher = _shrunk_minimum(loss, np.tile(totals, 2)).reshape(2, -1)
+    is_free = np.minimum(sizes @ (code > 0), sizes @ (code < 0)) >= FOLDS
+    steeper, higher = _shrunk_minimum(loss, np.tile(totals, 2), np.tile(is_free, 2)).reshape(2, -1)
     slopes = np.maximum(common_slope + steeper / spreads, 0.1 / size)  # no model is inverted
     return slopes, higher - (slopes - common_slope) * centres
 
 
-def _shrunk_minimum(loss: Callable[[Array], tuple[float, Array]], curvatures: Array) -> Array:
+def _shrunk_minimum(
+    loss: Callable[[Array], tuple[float, Array]], curvatures: Array, is_free: Array
+) -> Array:
     """Minimise a log loss, given with its gradient, under a normal prior about zero.
 
     The prior's variance is the one under which the rows are most likely (empirical Bayes), with
     the loss taken as a parabola of these curvatures. It vanishes if chance explains the gradient.
+    Parameters that are not free stay at zero.
     """
     from scipy.optimize import minimize, minimize_scalar
 
@@ -173,10 +185,10 @@ def _shrunk_minimum(loss: Callable[[Array], tuple[float, Array]], curvatures: Ar
     def deviance(log_variance: float) -> float:
         variance = np.exp(log_variance)
         growth = 1 + variance * curvatures
-        return float(np.sum(np.log(growth) - variance * squares / growth))
+        return float(np.sum(np.log(growth) - variance * squares / growth, where=is_free))
 
     variance = np.exp(minimize_scalar(deviance, bounds=(-12, 3), method="bounded").x)
-    units = (curvatures + 1 / variance) ** -0.5  # in these, the problem is well conditioned
+    units = is_free / np.sqrt(curvatures + 1 / variance)  # these condition the problem well
 
     def penalised(scaled: Array) -> tuple[float, Array]:
         point = units * scaled

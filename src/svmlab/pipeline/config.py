@@ -13,7 +13,7 @@ from omegaconf import OmegaConf, open_dict
 
 from svmlab.errors import InputError, check_choice
 from svmlab.pipeline import keys
-from svmlab.pipeline.groups import PRESETS, check_package, options_by_group
+from svmlab.pipeline.groups import PRESETS, check_package, options_by_group, root_config
 from svmlab.pipeline.overrides import OPEN_ENDED, decoded
 from svmlab.pipeline.session import Session, make_current
 
@@ -28,6 +28,15 @@ class Job:
     """The keys that the command line set. One that it deleted begins with ~."""
     chosen: frozenset[str] = frozenset()
     """The groups whose option the user named, on the command line or in a preset."""
+    references: frozenset[str] = frozenset()
+    """The keys from which the command line interpolates a setting of the model."""
+    secrets: frozenset[str] = frozenset()
+    """The user's own keys that hold a part of a credential. Their values are hidden here."""
+
+    @property
+    def typed(self) -> keys.Flat:
+        """The overrides, in which kernel={gamma:1} is kernel.gamma=1."""
+        return flatten(self.overrides)
 
 
 class Composer:
@@ -40,6 +49,7 @@ class Composer:
         self.session = Session(self.user_folder)
         self._chosen_by = cache(self.session.chosen_groups)
         self._composed = lru_cache(64)(self.session.compose)
+        self._sections = {*self.options, *root_config()}
         self._checked: dict[tuple[str, ...], Any] = {}
 
     def job(self, command: str, overrides: Sequence[Override], swept: Collection[str] = ()) -> Job:
@@ -48,13 +58,18 @@ class Composer:
             config, choices = self.session.resolved(whole), self._choices(whole)
             if any(override.is_delete() for override in overrides):
                 config = _filled(config, self.session.resolved(self.plain(choices)))
-        flat, typed = flatten(config), {}
+            secrets = self._secrets(whole, config)
+        config = _hidden(config, secrets)
+        flat, typed, written = flatten(config), {}, {}
         for override in overrides:
             if not override.is_hydra_override():
                 key = "~" * override.is_delete() + decoded(override.key_or_group)
                 typed[key] = flat.get(key, decoded(override.value()))
+                if not key.startswith(("tracking", "tune")):
+                    written[key] = override.value()
         keys.check_values(flat, typed)
-        return Job(command, config, choices, typed, chosen)
+        references = frozenset(keys.references(flatten(written)))
+        return Job(command, config, choices, _hidden(typed, secrets), chosen, references, secrets)
 
     def whole(self, overrides: Sequence[Override], swept: Collection[str] = ()) -> Any:
         """The checked config with Hydra's own part, before interpolation.
@@ -108,6 +123,11 @@ class Composer:
         """The config that these stages' files state, without presets or overridden values."""
         return self._composed(tuple(f"{g}={choices[g]}" for g in self.stages if g in choices))
 
+    def _secrets(self, whole: Any, config: dict[str, Any]) -> frozenset[str]:
+        if config.keys() <= self._sections:
+            return frozenset()
+        return keys.secrets(_flat(whole), flatten(config), self._sections)
+
     def _choices(self, whole: Any) -> dict[str, str]:
         choices: Any = OmegaConf.to_container(whole.hydra.runtime.choices)
         return {group: option for group, option in choices.items() if option and "/" not in group}
@@ -117,6 +137,12 @@ class Composer:
         try:
             return self._composed(tuple(words))
         except ConfigCompositionException as error:
+            # Hydra takes a key whose value is null for one that it lacks, so it is given a value.
+            for at, word in enumerate(words):
+                if f"delete from config. '{word[1:]}' does not exist" in str(error):
+                    rest = tuple(one for one in words if not one.startswith("~"))
+                    if _flat(self._composed(rest)).get(word[1:], "absent") is None:
+                        return self._compose([*words[:at], f"{word[1:]}=0", *words[at:]], overrides)
             key = next((o.key_or_group for o in overrides if _is_refused(o, error)), None)
             if key is None:
                 raise
@@ -162,6 +188,15 @@ def flatten(config: dict[str, Any], prefix: str = "") -> keys.Flat:
         elif key != "_target_":
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def _hidden(config: dict[str, Any], secrets: frozenset[str], prefix: str = "") -> dict[str, Any]:
+    shown = {}
+    for key, value in config.items():
+        if isinstance(value, dict):
+            value = _hidden(value, secrets, f"{prefix}{key}.")
+        shown[key] = "***" if f"{prefix}{key}" in secrets else value
+    return shown
 
 
 def _flat(whole: Any) -> keys.Flat:

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -42,8 +43,12 @@ def check_package(user_folder: Path | None, group: str, option: str) -> None:
         raise InputError(f"{path} would set nothing; make its first line # @package _global_")
 
 
+def root_config() -> dict[str, Any]:
+    return dict(yaml.safe_load((conf_folder() / "config.yaml").read_text("utf-8")))
+
+
 def default_options() -> dict[str, str]:
-    entries = yaml.safe_load((conf_folder() / "config.yaml").read_text("utf-8"))["defaults"]
+    entries = root_config()["defaults"]
     return {
         group: option
         for entry in entries

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from svmlab.errors import InputError, suggestion
+from svmlab.errors import InputError, redact, suggestion
 from svmlab.pipeline.overrides import LISTS
 
 Flat = dict[str, Any]
@@ -26,10 +26,29 @@ def unknown_key(key: str, known: Collection[str]) -> InputError:
     return InputError(f"{key} is not a setting; {hint}")
 
 
+def references(flat: Flat) -> set[str]:
+    """The keys and sections that these settings' interpolations read."""
+    found = set()
+    for key, value in flat.items():
+        for dots, name in re.findall(r"\$\{(?:oc\.select:)?(\.*)([\w.:]+)", repr(value)):
+            section = key.split(".")[: -len(dots)]  # empty unless the reference is relative
+            found.add(".".join([*section, name.replace(":", ".")]))
+    return found
+
+
+def secrets(written: Flat, resolved: Flat, known: Collection[str]) -> frozenset[str]:
+    """The keys outside the known sections from which an address with a credential is built."""
+    added = [key for key in resolved if key.partition(".")[0] not in known]
+    found = {key for key, value in resolved.items() if redact(str(value)) != str(value)}
+    for _ in added:  # each may lead to one more
+        sources = {key: written.get(key) for key in found}
+        found |= {key for key in added if is_referred_to(key, sources)}
+    return frozenset(found.intersection(added))
+
+
 def is_referred_to(key: str, flat: Flat) -> bool:
     """Whether an interpolation reads this key, or a section that holds it."""
-    references = re.findall(r"\$\{(?:oc\.select:)?\.*([\w.:]+)", repr(list(flat.values())))
-    return any(f"{key}.".startswith(f"{one.replace(':', '.')}.") for one in references)
+    return any(f"{key}.".startswith(f"{one}.") for one in references(flat))
 
 
 def check_added_keys(flat: Flat, known: Collection[str], stages: Collection[str]) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -44,6 +45,16 @@ def parse(words: Iterable[str], sweep: bool = False) -> list[Override]:
 def with_value(override: Override, text: str) -> Override:
     """The same override with another value, given in Hydra's grammar."""
     return _PARSER.parse_override(f"{override.get_key_element()}={text}")
+
+
+def as_if_typed(key: str, text: str) -> Any:
+    """The number, flag or list that an interpolated text spells, unless the key holds text."""
+    if not (key in _FILES | _NAMES | LISTS or key.startswith(_NEVER_SWEPT)):
+        with suppress(HydraException):
+            value = _PARSER.parse_override(f"key={text}").value()
+            if isinstance(value, int | float | list | None):
+                return value
+    return text
 
 
 def literal(text: str) -> str:

@@ -30,6 +30,7 @@ class Plan:
     """Named by what differs."""
     skipped: list[str] = field(default_factory=list)
     """Combinations that cannot exist, each with its reason."""
+    notes: set[str] = field(default_factory=set)
 
     @property
     def name(self) -> str:
@@ -68,6 +69,7 @@ def single_job(command: str, words: Sequence[str], composer: Composer) -> Job:
     if sweeping.is_asked_for or sweeping.has_launcher:
         what = "a launcher runs" if sweeping.has_launcher else "these settings describe"
         raise InputError(f"{what} a sweep; add -m to the command svmlab {command}")
+    _check_grid([job])
     return job
 
 
@@ -90,9 +92,10 @@ def make_plan(command: str, words: Sequence[str], composer: Composer) -> Plan:
         shown = {
             decoded(k): [decoded(one.value()) for one in values] for k, values in swept.items()
         }
-        # A launcher may log its overrides, and a store's address may hold a password.
-        launcher = composer.words([one for one in jobs[0] if one.key_or_group != "tracking.uri"])
-        plan, seen = Plan(shown, launcher if sweeping.has_launcher else []), set()
+        plan, seen = Plan(shown, []), set()
+        if sweeping.has_launcher:  # it may log its overrides, so it gets none with a password
+            hidden = {"tracking.uri", *composer.job(command, jobs[0], swept).secrets}
+            plan.launcher = composer.words([o for o in jobs[0] if o.key_or_group not in hidden])
         for overrides in jobs:
             job = composer.job(command, overrides, swept)
             if (identity := repr(job.config)) not in seen:
@@ -100,7 +103,21 @@ def make_plan(command: str, words: Sequence[str], composer: Composer) -> Plan:
                 _add(plan, job)
     if not plan.jobs:
         raise InputError(f"no combination of this sweep can exist ({plan.skipped[0]})")
+    _check_grid(list(plan.jobs.values()))
     return plan
+
+
+def _check_grid(jobs: list[Job]) -> None:
+    """An axis of the search applies to the jobs whose kernel has it, and there must be one."""
+    if (job := jobs[0]).command != "tune":
+        return
+    kernels = [Settings.of(one).recipe.kernel for one in jobs]
+    keys = {name: f"tune.grid.{name}" for name in job.config["tune"]["grid"] or {} if name != "C"}
+    if job.typed.get("tune.gamma") is not None:
+        keys["gamma"] = "tune.gamma"
+    for name, key in keys.items():
+        if not any(hasattr(kernel, name) for kernel in kernels):
+            raise InputError(f"kernel={kernels[0].name} has no {name} to tune; remove {key}")
 
 
 def _params(params: Any, stage_keys: tuple[str, ...]) -> Iterator[str]:
@@ -166,7 +183,7 @@ def _add(plan: Plan, job: Job) -> None:
         if job.config["tracking"][key] != first.config["tracking"][key]:
             raise InputError(f"a sweep's jobs are kept together; give tracking.{key} one value")
     try:
-        Settings.of(job)
+        plan.notes.update(Settings.of(job).notes())
         plan.jobs[name or "the only job"] = job
     except ImpossibleError as error:
         plan.skipped.append(f"{name}: {error}")

@@ -95,8 +95,11 @@ def digest(value: Any) -> str:
     return sha256(repr(value).encode()).hexdigest()[:20]
 
 
-def early_tags(job: Job) -> dict[str, str]:
-    return {tags.KIND: job.command, tags.BACKEND: job.choices["backend"]}
+def early_tags(settings: Settings) -> dict[str, str]:
+    found = {tags.KIND: settings.job.command, tags.BACKEND: settings.job.choices["backend"]}
+    if settings.tuning and settings.tuning.held:
+        found[tags.HELD] = " ".join(settings.tuning.held)
+    return found
 
 
 def late_tags(job: Job, outcome: Outcome, name: str) -> dict[str, str]:

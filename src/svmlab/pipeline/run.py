@@ -28,8 +28,9 @@ def execute(
     """The store is opened first, so that a broken one fails before any training."""
     job, tracking = settings.job, settings.tracking
     store, name = Store.open(tracking.uri), tracking.run_name or record.run_name(job)
+    tags = record.early_tags(settings) | (tags or {})
     with (
-        start_run(store, tracking.experiment, name, record.early_tags(job) | (tags or {})) as run,
+        start_run(store, tracking.experiment, name, tags) as run,
         progress_bar(job.command, shown=False if quiet else None) as listener,
         assemble(settings.n_jobs, settings.memory_mb, listener) as team,
     ):
@@ -58,7 +59,7 @@ def _evaluate(settings: Settings, outcome: Outcome, team: Team) -> None:
         outcome.metrics |= evaluate.measure(outcome, team)
     outcome.expect, outcome.misses = settings.expect, misses(settings.expect, outcome.metrics)
 
-    notes = [result.convergence_warning, *result.notes]
+    notes = [*settings.notes(), result.convergence_warning, *result.notes]
     counts = np.bincount(data.labels[train], minlength=len(data.classes))
     if (rare := data.classes[counts < 3]).size:
         notes.append(f"class {listing(rare)} has under 3 training rows, so its scores mean little")

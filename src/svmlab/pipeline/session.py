@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -23,7 +24,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from svmlab.errors import InputError, redact
 from svmlab.pipeline.groups import conf_folder
-from svmlab.pipeline.overrides import decoded, literal
+from svmlab.pipeline.overrides import as_if_typed, decoded, literal
 
 
 class Session:
@@ -69,7 +70,7 @@ class Session:
     def resolved(self, whole: Any) -> dict[str, Any]:
         """The job's part, interpolated. As in Hydra, `${now:...}` is the same for every job."""
         OmegaConf.set_cache(make_current(whole), self._resolver_cache)
-        config = {key: _plain(whole, key) for key in whole if key != "hydra"}
+        config = {key: _plain(whole, key, key) for key in whole if key != "hydra"}
         self._resolver_cache = OmegaConf.get_cache(whole)
         return decoded(config)
 
@@ -125,15 +126,23 @@ def _yaml(config: Any) -> str:
     return yaml.safe_dump(decoded(config), sort_keys=False, allow_unicode=True)
 
 
-def _plain(whole: Any, key: str) -> Any:
-    value = "???" if OmegaConf.is_missing(whole, key) else whole[key]
-    return OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
+def _plain(parent: Any, name: Any, key: str) -> Any:
+    """A setting or section, interpolated. The environment holds only text, be it a number."""
+    value = "???" if OmegaConf.is_missing(parent, name) else parent[name]
+    if OmegaConf.is_dict(value):
+        return {inner: _plain(value, inner, f"{key}.{inner}") for inner in value}
+    if OmegaConf.is_list(value):
+        return [_plain(value, at, key) for at in range(len(value))]
+    if isinstance(value, str) and OmegaConf.is_interpolation(parent, name):
+        return as_if_typed(key, value)
+    return value
 
 
 def _cause(error: BaseException) -> str:
     text = str(error).split("Config search path")[0].split("To append to your config")[0]
     if isinstance(error, OmegaConfBaseException):
         text = f"{error.full_key}: {text.splitlines()[0]}".removeprefix("None: ")
+        text = re.sub(r'\w+ raised while resolving interpolation: "?(.*?)"?$', r"\1", text)
     elif isinstance(error.__cause__, OmegaConfBaseException):
         text += f" ({_cause(error.__cause__)})"
     return redact(decoded(" ".join(text.split())))[:400]

@@ -3,7 +3,7 @@
 import math
 import pickle
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -19,6 +19,7 @@ from svmlab.errors import (
     check_count,
     check_flag,
     check_number,
+    listing,
     suggestion,
 )
 from svmlab.pipeline.config import Job
@@ -59,36 +60,56 @@ class Tracking:
 @dataclass(frozen=True)
 class Tuning:
     axes: dict[str, Any]
+    held: list[str]
+    """The keys that the command line gave a value, which is their axis's only one."""
+    replaced: list[str]
+    """A preset's values that the search takes the place of, each as KEY=VALUE."""
     cv: Any
     scorer: Any
     halving: bool
     scheduler: str | None
 
     @staticmethod
-    def of(job: Job) -> "Tuning":
+    def of(job: Job, recipe: Recipe) -> "Tuning":
         from svmlab.estimators.scoring import scorer_for
 
         section = job.config["tune"]
         cv, grid = section["cv"], section["grid"] or {}
         if isinstance(cv, dict) and "_target_" in cv:
             cv = _build("tune.cv", cv)
+            if getattr(cv, "random_state", 0) is None:
+                cv.random_state = recipe.seed
         else:
             check_count("tune.cv", cv, least=2)
         if not isinstance(grid, dict):
             raise InputError(f"tune.grid={grid} is not valid; write tune.grid.NAME=[a,b]")
         check_flag("tune.halving", section["halving"])
-        axes = {"C": section["C"], "gamma": section["gamma"], **grid}
-        for name in axes:  # a value on the command line is held, and not searched over
-            if (
-                held := job.overrides.get(key := name if name == "C" else f"kernel.{name}")
-            ) is None:
-                continue
-            if axes[name] is not None or isinstance(held, str):
-                raise InputError(f"tune searches {name}, so {key}={held} does not apply; remove it")
-            axes[name] = [held]
-        return Tuning(
-            axes, cv, scorer_for(section["scoring"]), section["halving"], section["scheduler"]
-        )
+        asked, typed = {"C": section["C"], "gamma": section["gamma"], **grid}, job.typed
+        # A sweep may mix kernels, so it is for the plan to refuse an axis that none of them has.
+        axes = {name: asked[name] for name in asked if name == "C" or hasattr(recipe.kernel, name)}
+        held, replaced = [], []
+        for name in axes:
+            key, owner = ("C", recipe) if name == "C" else (f"kernel.{name}", recipe.kernel)
+            value = getattr(owner, name)
+            if key in typed:
+                if axes[name] is not None or isinstance(value, str):
+                    raise InputError(
+                        f"tune searches {name}, so {key}={value} does not apply; remove it"
+                    )
+                axes[name] = [value]
+                held.append(key)
+            elif key in job.references:
+                raise InputError(
+                    f"tune searches {name}, so ${{{key}}} has no one value; give a number"
+                )
+            elif value != getattr(type(owner), name, value):
+                replaced.append(f"{key}={value}")
+        if "C" not in held and getattr(recipe.backend, "regularization", None) is not None:
+            raise InputError(
+                "tune searches C, which sets the penalty; use backend.regularization=null"
+            )
+        scorer = scorer_for(section["scoring"])
+        return Tuning(axes, held, replaced, cv, scorer, section["halving"], section["scheduler"])
 
 
 @dataclass(frozen=True)
@@ -126,11 +147,22 @@ class Settings:
             recipe,
             _build("evaluation", config["evaluation"], Evaluation),
             _build("tracking", config["tracking"], Tracking),
-            Tuning.of(job) if job.command == "tune" else None,
+            Tuning.of(job, recipe) if job.command == "tune" else None,
             read_bounds(config["expect"]),
             thread_count(config["n_jobs"]),
             config["memory_mb"],
         )
+
+    def notes(self) -> Iterator[str]:
+        """On settings that are allowed, but that this command does not follow."""
+        if self.tuning is None:
+            if unread := [key for key in self.job.typed if key.startswith("tune.")]:
+                yield f"train does not read {listing(unread)}; svmlab tune does"
+        elif replaced := self.tuning.replaced:
+            yield (
+                f"the search replaces the preset's {listing(replaced)}; "
+                "a value on the command line is held"
+            )
 
 
 def _build(name: str, section: Any, kind: Callable[..., Any] | None = None) -> Any:

@@ -49,7 +49,7 @@ def sweep(plan: Plan, composer: Composer, announce: Callable[[str], None] = prin
     if earlier:
         # A run that missed its bounds must miss them again, not pass by being skipped.
         done = {run.data.tags[tags.KEY] for run in _close_jobs(store, earlier) if tags.is_good(run)}
-        announce(f"Resuming {name}: {len(done)} of {len(plan.jobs)} runs are finished.")
+        announce(f"Resuming {name}: finished runs are kept, unless their data has changed.")
 
     marks = {tags.KIND: "sweep", "svmlab.sweep_key": key}
     tracked = start_run(store, tracking.experiment, name, marks, resume=earlier)

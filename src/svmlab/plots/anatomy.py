@@ -89,12 +89,12 @@ def weight_images(images: Array, names: Sequence[object]) -> Figure:
 def weight_table(weights: Array, features: Sequence[object], outputs: Sequence[object]) -> Figure:
     """Features by outputs, for the features that weigh most."""
     top, limit = np.argsort(-np.abs(weights).max(axis=1))[:25], np.abs(weights).max() or 1
-    figure, axes = canvas(min(4.5 + 0.4 * len(outputs), 15), 2.2 + 0.24 * len(top))
+    figure, axes = canvas(min(4.5 + 0.4 * len(outputs), 15), 2.2 + 0.24 * max(len(top), 5))
     picture = axes.imshow(weights[top], cmap=DIVERGING, vmin=-limit, vmax=limit, aspect="auto")
     axes.set_yticks(range(len(top)), short([features[at] for at in top], 30))
     axes.set_xticks(range(len(outputs)), short(outputs), rotation=45, ha="right")
     axes.set(xlabel="in favour of class", title="Largest weights")
-    figure.colorbar(picture, label="weight on the preprocessed feature")
+    figure.colorbar(picture, label="weight on the\npreprocessed feature")
     return figure
 
 

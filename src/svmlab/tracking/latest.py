@@ -34,6 +34,8 @@ def find_latest(store: Store) -> Choice:
 
 def _is_in_sweep(store: Store, run: Run) -> bool:
     """Whether the run is a sweep or one of its jobs. A parent of another kind makes no sweep."""
+    if tags.JOB in run.data.tags:  # which holds even if its parent was deleted
+        return True
     if parent := run.data.tags.get(tags.PARENT):
         return bool(store.newest(f"attributes.run_id = '{parent}' and tags.{tags.KIND} = 'sweep'"))
     return bool(run.data.tags[tags.KIND] == "sweep")

@@ -132,11 +132,15 @@ def _data_sets(runs: list[Run]) -> list[int]:
 
 
 def _data_titles(runs: list[Run], data_sets: list[int]) -> list[str]:
-    """A data set's name, with its fingerprint if another has the same name."""
+    """A data set's name. Namesakes add the settings that differ, and if need be a fingerprint."""
     params = pd.DataFrame([run.data.params for run in runs])
     newest = params.reindex(columns=["data_name", "data_fingerprint"]).groupby(data_sets).first()
     names, fingerprints = (newest[column].astype(str) for column in newest)
-    titles = names.mask(names.duplicated(keep=False), names + " (" + fingerprints.str[:8] + ")")
+    titles, sources = names, params.filter(regex=r"^data\.").sort_index(axis=1).groupby(data_sets)
+    for key, values in sources.first().where(sources.nunique() == 1).items():
+        differs = values.notna() & (values.groupby(names).transform("nunique") > 1)
+        titles = titles.mask(differs, titles + f" {key}=" + values.astype(str))
+    titles = titles.mask(titles.duplicated(keep=False), titles + " (" + fingerprints.str[:8] + ")")
     return list(titles[data_sets])
 
 
@@ -146,6 +150,7 @@ def _settings_of(run: Run) -> dict[str, str]:
     if run.data.tags.get(tags.KIND) == "tune":  # these are results there, and vary by seed
         grid = params.get("tune.grid", "")
         searched = {"C", "kernel.gamma", *(f"kernel.{word}" for word in re.findall(r"\w+", grid))}
+        searched -= set(run.data.tags.get(tags.HELD, "").split())
         params |= dict.fromkeys(searched & set(params), "tuned")
     return params
 

@@ -22,6 +22,7 @@ _SERVICES = ("databricks", "databricks-uc", "uc")
 # A password with these characters ends early, and the rest of it would be sent as a host or a path.
 _MISREAD_IN_HTTP = re.compile(r"[^:]+://[^/:\[]*:[^/?#\\\[\]]*[/?#\\\[\]].*@")
 _MISREAD_IN_SQL = re.compile(r"[^:]+://[^/:]*:[^@]*@[^?]*@")
+_MEANT_AS_SERVER = re.compile(r"https?:|([^/]*@)?[\w.-]+:\d+(/|$)")
 
 
 def resolve_uri(uri: str | None) -> str:
@@ -31,6 +32,8 @@ def resolve_uri(uri: str | None) -> str:
     """
     uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or str(DEFAULT_DATABASE)
     scheme = _scheme(uri)
+    if "://" not in uri and (redact(uri) != uri or _MEANT_AS_SERVER.match(uri)):
+        raise InputError(f"{redact(uri)} is not a whole address; write it as http://HOST:PORT")
     if (_MISREAD_IN_SQL if scheme in DATABASE_ENGINES else _MISREAD_IN_HTTP).match(uri):
         raise InputError(
             f"the password in {redact(uri)} has a character that would end it; "

@@ -9,7 +9,7 @@ from svmlab.arrays import Array, sample_of
 from svmlab.errors import InputError, listing
 from svmlab.folds import k_fold
 from svmlab.model.preprocessing import Preprocessor
-from svmlab.multiclass.calibration import calibrate
+from svmlab.multiclass.calibration import FOLDS, calibrate
 from svmlab.team import Team
 from svmlab.training.advice import kernel_notes, warn_if_very_long
 from svmlab.training.examples import Examples
@@ -17,7 +17,6 @@ from svmlab.training.problems import make_code, solve_code
 from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
 
-CALIBRATION_FOLDS = 5
 _MOST_HELD_OUT_SCORES = 2**24
 
 
@@ -80,9 +79,12 @@ def _calibrated(fits: list[Fit], data: Examples, factors: Array, team: Team) -> 
 
     The rows' weights include `factors`, the class weights.
     """
-    recipe, code, counts = fits[0].recipe, fits[0].model.decoder.code, data.counts()
-    most = len(data) if data.groups is None else len(np.unique(data.groups))
-    folds = k_fold(data.labels, data.groups, np.clip(most, 2, CALIBRATION_FOLDS), recipe.seed)
+    recipe, code = fits[0].recipe, fits[0].model.decoder.code
+    sizes, unit = data.counts(), "rows"
+    if data.groups is not None:
+        sizes, unit = np.bincount(np.unique([data.labels, data.groups], axis=1)[0]), "groups"
+    # With more folds than a class has rows, each fold would weaken just the classes that it tests.
+    folds = k_fold(data.labels, data.groups, int(np.clip(np.median(sizes), 2, FOLDS)), recipe.seed)
     # Many outputs by many rows would not fit in memory, so only some rows may be scored.
     scored = data.share_of_each_class(
         _MOST_HELD_OUT_SCORES / (code.shape[1] * len(data)), recipe.seed
@@ -104,13 +106,13 @@ def _calibrated(fits: list[Fit], data: Examples, factors: Array, team: Team) -> 
             scores[at][:, held_out] = held_out_scores * (final / own if final and own else 1)
 
     notes: tuple[str, ...] = ()
-    if (rare := data.classes[counts < 3]).size:
-        notes = (f"probabilities are rough for classes with under 3 rows: {listing(rare)}",)
+    if (rare := data.classes[sizes < 3]).size:
+        notes = (f"probabilities are rough for classes with under 3 {unit}: {listing(rare)}",)
     # The scored rows of a class stand for all of it, at its frequency before any class weight.
     labels, weights = data.labels[scored], data.weights[scored]
     totals = np.bincount(data.labels, data.weights)
     weights = weights * (totals / factors / np.bincount(labels, weights))[labels]
-    known = labels, weights, factors * recipe.strategy.class_weights(totals)
+    known = labels, weights, factors * recipe.strategy.class_weights(totals), sizes
     is_joint = recipe.strategy.loss != "hinge"
     calibrations = [
         calibrate(one.model.decoder, is_joint, own, *known)
