@@ -61,7 +61,7 @@ from tests.support import refusal, runs_of
         ("-m data.path=glob(*.csv)", "only a group's options"),
         ("-m seed=range(1000000000000)", "10,000 or fewer"),
         ("-m sweep=seeds,kernels", "a command of its own"),
-        ("-m C=1,2 tracking.experiment=${C}", "tracking.experiment one value"),
+        ("-m C=1,2 tracking.uri=runs${C}", "tracking.uri one value"),
         ("+C=2", "already at 'C'"),
         ("-m +C=2,3", "already at 'C'"),
         ("+gamma=2", "did you mean kernel.gamma?"),

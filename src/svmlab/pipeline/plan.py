@@ -179,9 +179,8 @@ def _by_key(overrides: Sequence[Override]) -> dict[str, Override]:
 def _add(plan: Plan, job: Job) -> None:
     name = " ".join(f"{key}={job.overrides[key]}" for key in plan.axes if key in job.overrides)
     first = next(iter(plan.jobs.values()), job)
-    for key in ("uri", "experiment"):
-        if job.config["tracking"][key] != first.config["tracking"][key]:
-            raise InputError(f"a sweep's jobs are kept together; give tracking.{key} one value")
+    if job.config["tracking"]["uri"] != first.config["tracking"]["uri"]:
+        raise InputError("a sweep is logged to one store; give tracking.uri one value")
     try:
         plan.notes.update(Settings.of(job).notes())
         plan.jobs[name or "the only job"] = job

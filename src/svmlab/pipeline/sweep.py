@@ -41,8 +41,6 @@ class _IncompleteError(InputError):
 
 def sweep(plan: Plan, composer: Composer, announce: Callable[[str], None] = print) -> SweepReport:
     tracking, report = plan.tracking, SweepReport()
-    if len({job.config["tracking"]["uri"] for job in plan.jobs.values()}) > 1:
-        raise InputError("a sweep is logged to one store; give tracking.uri one value")
     store, name = Store.open(tracking.uri), tracking.run_name or plan.name
     key = record.digest([__version__, [(job.command, job.config) for job in plan.jobs.values()]])
     earlier, done = _unfinished_parent(store, tracking.experiment, key), set[str]()
