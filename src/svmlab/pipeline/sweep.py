@@ -41,15 +41,13 @@ class _IncompleteError(InputError):
 
 def sweep(plan: Plan, composer: Composer, announce: Callable[[str], None] = print) -> SweepReport:
     tracking, report = plan.tracking, SweepReport()
-    if len({job.config["tracking"]["uri"] for job in plan.jobs.values()}) > 1:
-        raise InputError("a sweep is logged to one store; give tracking.uri one value")
     store, name = Store.open(tracking.uri), tracking.run_name or plan.name
     key = record.digest([__version__, [(job.command, job.config) for job in plan.jobs.values()]])
     earlier, done = _unfinished_parent(store, tracking.experiment, key), set[str]()
     if earlier:
         # A run that missed its bounds must miss them again, not pass by being skipped.
         done = {run.data.tags[tags.KEY] for run in _close_jobs(store, earlier) if tags.is_good(run)}
-        announce(f"Resuming {name}: {len(done)} of {len(plan.jobs)} runs are finished.")
+        announce(f"Resuming {name}: finished runs are kept, unless their data has changed.")
 
     marks = {tags.KIND: "sweep", "svmlab.sweep_key": key}
     tracked = start_run(store, tracking.experiment, name, marks, resume=earlier)

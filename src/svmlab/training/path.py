@@ -9,7 +9,7 @@ from svmlab.arrays import Array, sample_of
 from svmlab.errors import InputError, listing
 from svmlab.folds import k_fold
 from svmlab.model.preprocessing import Preprocessor
-from svmlab.multiclass.calibration import calibrate
+from svmlab.multiclass.calibration import FOLDS, calibrate
 from svmlab.runtime.threads import Context
 from svmlab.training.advice import memorising_notes, warn_if_very_long
 from svmlab.training.examples import Examples
@@ -18,7 +18,6 @@ from svmlab.training.result import Fit
 from svmlab.training.subproblems import make_code, solve_code
 
 _MANY_ROWS = 5000
-CALIBRATION_FOLDS = 5
 _MOST_HELD_OUT_SCORES = 2**24
 
 
@@ -85,9 +84,12 @@ def _calibrated(fits: list[Fit], data: Examples, factors: Array, context: Contex
 
     The rows' weights include `factors`, the class weights.
     """
-    recipe, code, counts = fits[0].recipe, fits[0].model.decoder.code, data.counts()
-    most = len(data) if data.groups is None else len(np.unique(data.groups))
-    folds = k_fold(data.labels, data.groups, np.clip(most, 2, CALIBRATION_FOLDS), recipe.seed)
+    recipe, code = fits[0].recipe, fits[0].model.decoder.code
+    sizes, unit = data.counts(), "rows"
+    if data.groups is not None:
+        sizes, unit = np.bincount(np.unique([data.labels, data.groups], axis=1)[0]), "groups"
+    # With more folds than a class has rows, each fold would weaken just the classes that it tests.
+    folds = k_fold(data.labels, data.groups, int(np.clip(np.median(sizes), 2, FOLDS)), recipe.seed)
     # Many outputs by many rows would not fit in memory, so only some rows may be scored.
     scored = data.share_of_each_class(
         _MOST_HELD_OUT_SCORES / (code.shape[1] * len(data)), recipe.seed
@@ -109,13 +111,13 @@ def _calibrated(fits: list[Fit], data: Examples, factors: Array, context: Contex
             scores[at][:, held_out] = held_out_scores * (final / own if final and own else 1)
 
     notes: tuple[str, ...] = ()
-    if (rare := data.classes[counts < 3]).size:
-        notes = (f"probabilities are rough for classes with under 3 rows: {listing(rare)}",)
+    if (rare := data.classes[sizes < 3]).size:
+        notes = (f"probabilities are rough for classes with under 3 {unit}: {listing(rare)}",)
     # The scored rows of a class stand for all of it, at its frequency before any class weight.
     labels, weights = data.labels[scored], data.weights[scored]
     totals = np.bincount(data.labels, data.weights)
     weights = weights * (totals / factors / np.bincount(labels, weights))[labels]
-    known = labels, weights, factors * recipe.strategy.class_weights(totals)
+    known = labels, weights, factors * recipe.strategy.class_weights(totals), sizes
     is_joint = recipe.strategy.loss.is_joint
     calibrations = [
         calibrate(one.model.decoder, is_joint, own, *known)
