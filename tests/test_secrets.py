@@ -103,11 +103,11 @@ def test_a_web_addresses_query_is_hidden_whatever_its_names():
 @pytest.mark.parametrize("typed", [[], ["login.word=hunter2b"], ["login={word:hunter2b}"]])
 def test_a_key_from_which_a_password_is_interpolated_is_hidden(svmlab, typed):
     Path("mine/experiment").mkdir(parents=True)
-    Path("mine/experiment/team.yaml").write_text(
+    Path("mine/experiment/context.yaml").write_text(
         "# @package _global_\nlogin: {word: hunter2, both: 'me:${.word}'}\nscale: 3\nC: ${scale}\n"
         "tracking: {uri: 'http://${login.both}@127.0.0.1:1'}"
     )
-    words = ["experiment=team", *typed]
+    words = ["experiment=context", *typed]
     for flags in ("--cfg", "--cfg all --resolve", "--info config"):
         shown = svmlab("train", "-cd", "mine", *words, *flags.split()).out
         assert "scale: 3" in shown

@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score, recall_score
 from svmlab import SVC, load
 from svmlab.multiclass import STRATEGIES, OneVsRest
 from svmlab.plots import regions
-from svmlab.team import assemble
+from svmlab.runtime.threads import open_context
 from svmlab.training import Examples, Recipe, fit
 from tests.support import SHARED, needs_public_data
 
@@ -128,8 +128,8 @@ def test_classes_of_a_few_rows_or_groups_are_as_right_as_by_votes(size, repeats)
     groups = np.arange(len(y)).repeat(repeats)
     X = X[groups] + 0.3 * np.random.default_rng(1).standard_normal((len(groups), 20))
     data = replace(Examples.of(X, y[groups]), groups=groups if repeats > 1 else None)
-    with assemble(1) as team:
-        votes, chances = (fit(Recipe(probability=asked), data, team) for asked in (False, True))
+    with open_context(1) as context:
+        votes, chances = (fit(Recipe(probability=asked), data, context) for asked in (False, True))
     right = [np.mean(one.model.predict(T) == truth) for one in (votes, chances)]
     assert right[1] > right[0] - 0.01
     assert ("under 3 groups" in str(chances.notes)) == (size == 2)
