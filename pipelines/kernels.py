@@ -7,8 +7,8 @@ import pandas as pd
 
 from pipelines.report import TRACKED, Check, log_study, report
 from svmlab.pipeline import train
-from svmlab.pipeline.scene import scene_of
 from svmlab.plots import regions
+from svmlab.report.scene import scene_of
 
 SHAPES = ("halfplane", "circle", "ball")
 # For each kernel: its settings, and the range of test accuracy over 50 seeds on each shape.

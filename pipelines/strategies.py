@@ -5,9 +5,9 @@ import sys
 import pandas as pd
 
 from pipelines.report import TRACKED, log_study, markdown
+from svmlab.config.groups import options_by_group
 from svmlab.errors import InputError
 from svmlab.pipeline import train
-from svmlab.pipeline.groups import options_by_group
 
 _MEASURES = ("test_accuracy", "train_accuracy", "fit_seconds", "support_vectors")
 

@@ -12,11 +12,11 @@ from sklearn.datasets import load_digits
 from pipelines.report import TRACKED, Check, log_study, report
 from svmlab import SVC
 from svmlab.backends.primal import GRADIENTS
+from svmlab.config.groups import options_by_group
 from svmlab.data.sources import data_folder
 from svmlab.pipeline import train
-from svmlab.pipeline.groups import options_by_group
-from svmlab.pipeline.scene import scene_of
 from svmlab.plots import regions
+from svmlab.report.scene import scene_of
 
 MNIST_FILE = "data216x197.npy"
 SAME_RECIPE_ON_DIGITS = (

@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info
 
 from svmlab import SVC, SVCCV
-from svmlab.model.preprocessing import MinMax, Preprocessor, Standardize
+from svmlab.features.preprocessing import MinMax, Preprocessor, Standardize
 from tests.support import SHARED, blobs, needs_public_data, violation
 
 IRIS, SPECIES = load_iris(return_X_y=True)

@@ -3,10 +3,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from svmlab.config.composer import Composer, Job
+from svmlab.config.plan import single_job
 from svmlab.errors import redact
-from svmlab.pipeline import record
-from svmlab.pipeline.config import Composer, Job
-from svmlab.pipeline.plan import single_job
+from svmlab.report.artifacts import write_config
+from svmlab.report.parameters import parameters, run_name
 from tests.support import free_port, refusal, runs_of
 
 
@@ -50,7 +51,7 @@ def test_text_without_credentials_is_left(text):
 def test_a_logged_config_has_no_secret_and_is_still_yaml(folder):
     uri = f"db://me:{'long secret ' * 12}#: x@host?token=secret"
     config = {"data": {"mirrors": [uri]}, "C": 1}
-    record.write_config(folder, Job("train", config, {}, {"data.mirrors": [uri]}))
+    write_config(folder, Job("train", config, {}, {"data.mirrors": [uri]}))
     assert "secret" not in Path("overrides.yaml").read_text()
     assert yaml.safe_load(Path("config.yaml").read_text()) == {
         "data": {"mirrors": ["db://***@host?token=***"]},
@@ -114,6 +115,6 @@ def test_a_key_from_which_a_password_is_interpolated_is_hidden(svmlab, typed):
         assert "hunter2" not in shown
     job = single_job("train", words, Composer(Path("mine")))
     assert job.config["tracking"]["uri"].startswith("http://me:hunter2")
-    record.write_config(Path(), job)
+    write_config(Path(), job)
     logged = [path.read_text() for path in Path().glob("*.yaml")]
-    assert "hunter2" not in str([logged, record.parameters(job), record.run_name(job)])
+    assert "hunter2" not in str([logged, parameters(job), run_name(job)])

@@ -1,2 +1,2 @@
 # Subtract the training mean.
-_target_: svmlab.model.preprocessing.Center
+_target_: svmlab.features.preprocessing.Center

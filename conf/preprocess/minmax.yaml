@@ -1,2 +1,2 @@
 # Scale to [-1, 1]. Sparse data is divided by its largest magnitude.
-_target_: svmlab.model.preprocessing.MinMax
+_target_: svmlab.features.preprocessing.MinMax

@@ -1,2 +1,2 @@
 # No scaling. Missing cells are still filled, and categories encoded.
-_target_: svmlab.model.preprocessing.Scaling
+_target_: svmlab.features.preprocessing.Scaling

@@ -23,11 +23,3 @@ def check_shape(rows: int, columns: int, sparse: bool = False) -> None:
             raise InputError(
                 f"the data has {count:,} {what}, past the limit of {most:,}; use fewer"
             )
-
-
-def check_class_count(count: int) -> None:
-    if count > MOST_CLASSES:
-        raise InputError(
-            f"the label has {count:,} distinct values, past the limit of {MOST_CLASSES:,} classes; "
-            "choose a label that names classes, not an identifier or a measurement"
-        )

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from svmlab import SVC, SVCCV
 from svmlab.backends import Auto
-from svmlab.model.preprocessing import Standardize
+from svmlab.features.preprocessing import Standardize
 from svmlab.runtime.threads import open_context
 from svmlab.training import Examples, Recipe
 from svmlab.training.search import search

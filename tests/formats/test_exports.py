@@ -15,8 +15,8 @@ from sklearn.datasets import dump_svmlight_file
 
 from svmlab import SVC, load
 from svmlab.errors import InputError
+from svmlab.features.preprocessing import Standardize
 from svmlab.kernels import Gaussian, Linear, Polynomial, Sigmoid, Triangular
-from svmlab.model.preprocessing import Standardize
 from svmlab.multiclass import CrammerSinger, OneVsOne, OneVsRest
 from svmlab.predictor import Predictor
 from svmlab.runtime.threads import Context

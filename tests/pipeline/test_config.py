@@ -7,11 +7,11 @@ from hydra.utils import get_class
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from svmlab.config.composer import Composer
+from svmlab.config.overrides import parse
+from svmlab.config.plan import make_plan
+from svmlab.config.settings import Settings
 from svmlab.errors import InputError
-from svmlab.pipeline.config import Composer
-from svmlab.pipeline.overrides import parse
-from svmlab.pipeline.plan import make_plan
-from svmlab.pipeline.settings import Settings
 from tests.support import refusal, runs_of
 
 

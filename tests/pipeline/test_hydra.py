@@ -10,12 +10,13 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
+from svmlab.config import session
+from svmlab.config.composer import Composer
+from svmlab.config.groups import conf_folder
+from svmlab.config.plan import make_plan, single_job
+from svmlab.config.settings import Settings
 from svmlab.errors import InputError
-from svmlab.pipeline import session, train
-from svmlab.pipeline.config import Composer
-from svmlab.pipeline.groups import conf_folder
-from svmlab.pipeline.plan import make_plan, single_job
-from svmlab.pipeline.settings import Settings
+from svmlab.pipeline import train
 from tests.support import refusal, runs_of
 
 QUICK = "data=iris evaluation.plots=[]"

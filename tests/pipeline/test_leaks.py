@@ -11,8 +11,8 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold
 from svmlab import SVCCV
 from svmlab.data.groups import find_groups
 from svmlab.data.sources import Bundled, File
-from svmlab.folds import hold_out, k_fold
 from svmlab.pipeline import train, tune
+from svmlab.training.folds import hold_out, k_fold
 from tests.support import refusal
 
 QUICK = "data.path=rows.csv", "evaluation.plots=[]"

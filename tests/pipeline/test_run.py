@@ -10,8 +10,8 @@ from sklearn import metrics as reference
 from sklearn.datasets import dump_svmlight_file
 
 from svmlab import load, plots
+from svmlab.config.expectations import METRICS, PER_CLASS
 from svmlab.pipeline import evaluate, record, train, tune
-from svmlab.pipeline.expectations import METRICS, PER_CLASS
 from svmlab.tracking.store import Store
 from tests.support import SAMPLE, artifacts_of, refusal, runs_of
 

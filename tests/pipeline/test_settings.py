@@ -2,10 +2,10 @@
 
 import pytest
 
+from svmlab.config.composer import Composer
+from svmlab.config.plan import single_job
+from svmlab.config.settings import Settings
 from svmlab.errors import InputError
-from svmlab.pipeline.config import Composer
-from svmlab.pipeline.plan import single_job
-from svmlab.pipeline.settings import Settings
 
 QUICK = "evaluation.plots=[]"
 

@@ -7,10 +7,10 @@ import pytest
 from scipy.stats import binomtest
 
 from svmlab import plots
+from svmlab.config.composer import Composer
+from svmlab.config.plan import make_plan
 from svmlab.data.source import Source
 from svmlab.pipeline import train
-from svmlab.pipeline.config import Composer
-from svmlab.pipeline.plan import make_plan
 from svmlab.tracking.latest import find_latest
 from tests.support import SAMPLE, artifacts_of, refusal, runs_of
 

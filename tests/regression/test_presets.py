@@ -1,7 +1,7 @@
 import pytest
 
 from pipelines import kernels, published, strategies, textbook
-from svmlab.pipeline.groups import options_by_group
+from svmlab.config.groups import options_by_group
 from tests.support import SHARED, needs_public_data
 
 

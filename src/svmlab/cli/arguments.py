@@ -5,6 +5,7 @@ from argparse import (
     SUPPRESS,
     Action,
     ArgumentParser,
+    ArgumentTypeError,
     BooleanOptionalAction,
     Namespace,
     RawDescriptionHelpFormatter,
@@ -84,7 +85,7 @@ class _Parser(ArgumentParser):
 
     def format_help(self) -> str:
         if (command := self.prog.split()[-1]) in _EXAMPLES:
-            from svmlab.pipeline.groups import default_options, options_by_group
+            from svmlab.config.groups import default_options, options_by_group
 
             lines, defaults = ["stages, as GROUP=OPTION (* is the default):"], default_options()
             for group, options in options_by_group().items():
@@ -146,7 +147,7 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
     )
     sub.add_argument("--id", metavar="COLUMN", help="copy this column to the output")
     sub.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="write here, whole or not at all"
+        "-o", "--output", type=_output_file, metavar="FILE", help="write here, whole or not at all"
     )
     sub.add_argument(
         "--spreadsheet",
@@ -218,3 +219,9 @@ def _as_option(word: str) -> str:
     word = {"data.header=true": "--header", "data.header=false": "--no-header"}.get(word, word)
     word = re.sub(rf"^data\.({'|'.join(_FILE_OPTIONS)})=", r"--\1=", word)
     return re.sub(r"^tracking\.uri=", "--tracking-uri=", word)
+
+
+def _output_file(text: str) -> Path:
+    if text.endswith("/"):  # `Path` would drop the slash, and a file would take the folder's name
+        raise ArgumentTypeError(f"{text} is a folder; name a file in it")
+    return Path(text)

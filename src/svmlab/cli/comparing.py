@@ -8,7 +8,7 @@ from typing import Any
 from svmlab.errors import InputError, check_choice, suggestion
 from svmlab.files import csv_for_spreadsheets
 from svmlab.outputs import CHARTS, LEADERBOARD, check_output, open_output
-from svmlab.pipeline.leaderboard import Leaderboard, significance
+from svmlab.report.leaderboard import Leaderboard, significance
 from svmlab.tracking import tags
 from svmlab.tracking.store import Store, find_run
 

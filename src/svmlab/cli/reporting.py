@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from svmlab.errors import redact
 
 if TYPE_CHECKING:
-    from svmlab.pipeline.outcome import Outcome
-    from svmlab.pipeline.plan import Plan
+    from svmlab.config.plan import Plan
     from svmlab.pipeline.sweep import SweepReport
+    from svmlab.report.outcome import Outcome
 
 
 def report_run(outcome: "Outcome", tracking_uri: str | None) -> int:
-    from svmlab.pipeline.summary import summary
+    from svmlab.report.summary import summary
 
     print(summary(outcome, _ui_command(tracking_uri)))
     for miss in outcome.misses:

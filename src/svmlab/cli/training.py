@@ -6,11 +6,11 @@ import sys
 from argparse import Namespace
 
 from svmlab.cli.reporting import report_run, report_sweep
+from svmlab.config.composer import Composer
+from svmlab.config.overrides import parse
+from svmlab.config.plan import Sweeping, make_plan, single_job
+from svmlab.config.settings import Settings
 from svmlab.errors import InputError, redact
-from svmlab.pipeline.config import Composer
-from svmlab.pipeline.overrides import parse
-from svmlab.pipeline.plan import Sweeping, make_plan, single_job
-from svmlab.pipeline.settings import Settings
 
 
 def train(options: Namespace) -> int:

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from svmlab.arrays import Array, Matrix, as_matrix, dense, is_sparse, sample_of
 from svmlab.data.groups import Grouping, row_hashes
-from svmlab.folds import Fold
 from svmlab.model.schema import Category, Number, Schema
 from svmlab.training import Examples
+from svmlab.training.folds import Fold
 
 
 @dataclass(frozen=True)

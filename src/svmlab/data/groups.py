@@ -1,4 +1,4 @@
-"""Finding the rows that belong together, so that `svmlab.folds` can keep them on one side."""
+"""Finding the rows that belong together, so that `training.folds` can keep them on one side."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations

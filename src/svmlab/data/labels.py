@@ -10,7 +10,7 @@ from svmlab.data.cells import as_text, count_texts, distinct, is_missing, readin
 from svmlab.data.spellings import merge_notes, merge_spellings, normalize_text
 from svmlab.data.table import Table, label_names
 from svmlab.errors import InputError, listing
-from svmlab.limits import check_class_count
+from svmlab.training.examples import check_class_count
 
 
 def find_label(table: Table, columns: list[str]) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""The options of `split=`: which rows train and which test. `svmlab.folds` does the shuffling."""
+"""The options of `split=`: which rows train and which test. `training.folds` shuffles them."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -8,7 +8,7 @@ import numpy as np
 from svmlab.arrays import Array
 from svmlab.data.dataset import Dataset
 from svmlab.errors import InputError, check_count, check_number
-from svmlab.folds import Fold, hold_out, k_fold
+from svmlab.training.folds import Fold, hold_out, k_fold
 
 
 @dataclass(frozen=True)

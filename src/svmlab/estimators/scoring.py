@@ -1,5 +1,6 @@
 """Any scikit-learn scorer, applied to a fitted model."""
 
+import re
 import warnings
 from dataclasses import dataclass, replace
 from inspect import signature
@@ -53,7 +54,7 @@ class _Adapter:
             return float(scorer(face, X, y, **weights))
         except (AttributeError, ValueError) as error:
             remedy = "turn probability on" if "predict_proba" in str(error) else "choose another"
-            cause = str(error).splitlines()[0]
+            cause = re.sub(r"np\.\w+\((.*?)\)", r"\1", str(error).splitlines()[0])
             raise InputError(
                 f"scoring={self.scoring} does not apply ({cause}); {remedy}"
             ) from error

@@ -14,10 +14,10 @@ from svmlab.backends import Backend
 from svmlab.errors import InputError, check_count
 from svmlab.estimators.scoring import scorer_for
 from svmlab.estimators.svc import DEFAULTS, SVC
-from svmlab.folds import folds_from, k_fold
 from svmlab.kernels.kernel import GammaKernel
 from svmlab.multiclass import Strategy
 from svmlab.training import Recipe, fit
+from svmlab.training.folds import folds_from, k_fold
 from svmlab.training.search import at_point, make_grid, search
 
 _FOLDS = 5

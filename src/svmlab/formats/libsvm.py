@@ -10,12 +10,12 @@ from scipy import sparse
 
 from svmlab.arrays import Array, Matrix, as_matrix
 from svmlab.errors import InputError
+from svmlab.features.preprocessing import Preprocessor
 from svmlab.files import atomic_write
 from svmlab.formats.validation import check_model
 from svmlab.kernels import KERNELS, Kernel, Linear
 from svmlab.limits import MOST_CLASSES_IN_PAIRS, MOST_SPARSE_COLUMNS
 from svmlab.model import Model
-from svmlab.model.preprocessing import Preprocessor
 from svmlab.model.schema import Schema
 from svmlab.model.scorers import Expansion, Hyperplanes
 from svmlab.multiclass import strategies

@@ -11,12 +11,12 @@ import numpy as np
 
 from svmlab.arrays import Array, is_sparse
 from svmlab.errors import InputError
+from svmlab.features.preprocessing import Preprocessor
 from svmlab.files import atomic_write
 from svmlab.formats.migration import upgrade
 from svmlab.formats.validation import check_model
 from svmlab.kernels import KERNELS
 from svmlab.model import Model
-from svmlab.model.preprocessing import Preprocessor
 from svmlab.model.schema import COLUMN_KINDS, Schema
 from svmlab.model.scorers import Expansion, Hyperplanes, Scorer
 from svmlab.multiclass.calibration import Calibration

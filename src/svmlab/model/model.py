@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmlab.arrays import Array, Matrix
+from svmlab.features.preprocessing import Preprocessor
 from svmlab.kernels.blocks import LANES
 from svmlab.kernels.tiles import TILE_WIDTH
-from svmlab.model.preprocessing import Preprocessor
 from svmlab.model.schema import Schema
 from svmlab.model.scorers import Scorer
 from svmlab.multiclass.calibration import Calibration

@@ -1,9 +1,9 @@
-"""Runs assembled by Hydra. `run.execute` and `learning.learn` list the stages in order."""
+"""Runs assembled by Hydra. `run.execute` lists the stages in order, and each has a file."""
 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from svmlab.pipeline.outcome import Outcome
+    from svmlab.report.outcome import Outcome
 
 
 def train(*overrides: str) -> "Outcome":
@@ -17,9 +17,9 @@ def tune(*overrides: str) -> "Outcome":
 
 
 def _run(command: str, overrides: tuple[str, ...]) -> "Outcome":
-    from svmlab.pipeline.config import Composer
-    from svmlab.pipeline.plan import single_job
+    from svmlab.config.composer import Composer
+    from svmlab.config.plan import single_job
+    from svmlab.config.settings import Settings
     from svmlab.pipeline.run import execute
-    from svmlab.pipeline.settings import Settings
 
     return execute(Settings.of(single_job(command, overrides, Composer())))

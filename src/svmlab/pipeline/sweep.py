@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from svmlab.config.composer import Composer, Job
+from svmlab.config.launch import launch
+from svmlab.config.plan import Plan
+from svmlab.config.settings import Settings
 from svmlab.errors import InputError, describe, listing
 from svmlab.files import write_tables
-from svmlab.pipeline import record
-from svmlab.pipeline.config import Composer, Job
-from svmlab.pipeline.launch import launch
-from svmlab.pipeline.leaderboard import Leaderboard
-from svmlab.pipeline.loader import Load, SharedLoad
-from svmlab.pipeline.plan import Plan
+from svmlab.pipeline.load_data import Load, SharedLoad
 from svmlab.pipeline.run import execute
-from svmlab.pipeline.settings import Settings
+from svmlab.report.leaderboard import Leaderboard
+from svmlab.report.parameters import digest, run_key
 from svmlab.tracking import tags
 from svmlab.tracking.latest import choose, deciding, model_names
 from svmlab.tracking.run import TrackedRun, git_commit, start_run
@@ -42,7 +42,7 @@ class _IncompleteError(InputError):
 def sweep(plan: Plan, composer: Composer, announce: Callable[[str], None] = print) -> SweepReport:
     tracking, report = plan.tracking, SweepReport()
     store, name = Store.open(tracking.uri), tracking.run_name or plan.name
-    key = record.digest([__version__, [(job.command, job.config) for job in plan.jobs.values()]])
+    key = digest([__version__, [(job.command, job.config) for job in plan.jobs.values()]])
     earlier, done = _unfinished_parent(store, tracking.experiment, key), set[str]()
     if earlier:
         # A run that missed its bounds must miss them again, not pass by being skipped.
@@ -97,7 +97,7 @@ class _Child:
             settings, tracking=tracking, n_jobs=threads, memory_mb=settings.memory_mb / workers
         )
         with suppress(Exception):  # a job that cannot load its data fails below, on the record
-            if self.finished and record.run_key(self.job, self.load(settings)[1]) in self.finished:
+            if self.finished and run_key(self.job, self.load(settings)[1]) in self.finished:
                 return None
         try:
             own_tags = {**self.inherited_tags, tags.JOB: self.name}

@@ -55,7 +55,7 @@ class NewtonSchedule:
                 self.samples_pay = bool(count - np.count_nonzero(_free(state)) > _SAMPLE / 20)
 
     def _allowance(self, violation: float) -> float:
-        """At most a quarter of the time that single steps would still need, at their present rate."""
+        """At most a quarter of the time that single steps would still need at their rate."""
         elapsed = self.single_steps * (costs.PAIR_STEP + self.K[0].nbytes * costs.PAIR_STEP_BYTE)
         digits_gained = math.log(3 * self.worst_violation / violation)
         return min(

@@ -1,7 +1,7 @@
 """The one fit path, shared by the pipeline, the estimator, tuning and calibration."""
 
 from svmlab.training.examples import Examples
-from svmlab.training.path import fit, fit_path
+from svmlab.training.fitting import fit, fit_path
 from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
 

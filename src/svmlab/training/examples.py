@@ -8,7 +8,7 @@ import numpy as np
 
 from svmlab.arrays import Array, Matrix, as_matrix
 from svmlab.errors import InputError, suggestion
-from svmlab.limits import MOST_CLASSES, check_class_count
+from svmlab.limits import MOST_CLASSES
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,7 @@ class Examples:
     @staticmethod
     def of(X: Matrix, y: Array, weights: Any = None) -> "Examples":
         classes = np.unique(y)
-        if len(classes) > MOST_CLASSES:
-            check_class_count(len(classes))
+        check_class_count(len(classes))
         return Examples(
             as_matrix(X), classes.searchsorted(y), classes, _row_weights(weights, len(y))
         )
@@ -75,6 +74,14 @@ class Examples:
                 if at is not None:
                     factors[at] = spec[key]
         return factors
+
+
+def check_class_count(count: int) -> None:
+    if count > MOST_CLASSES:
+        raise InputError(
+            f"the label has {count:,} distinct values, past the limit of {MOST_CLASSES:,} classes; "
+            "choose a label that names classes, not an identifier or a measurement"
+        )
 
 
 def _row_weights(given: Any, count: int) -> Array:

@@ -8,8 +8,8 @@ from typing import Any
 
 from svmlab.backends import Auto, Backend, CvxpyDual, ProblemKind, Smo
 from svmlab.errors import InputError, check_choice, check_count, check_flag, check_number
+from svmlab.features.preprocessing import Scaling
 from svmlab.kernels import Gaussian, Kernel, Linear
-from svmlab.model.preprocessing import Scaling
 from svmlab.multiclass import OneVsOne, Strategy
 from svmlab.problem import INTERCEPTS
 

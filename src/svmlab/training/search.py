@@ -14,10 +14,10 @@ import numpy as np
 
 from svmlab.arrays import Array, column_moments
 from svmlab.errors import InputError, check_number, listing, suggestion
-from svmlab.model.preprocessing import Preprocessor
+from svmlab.features.preprocessing import Preprocessor
 from svmlab.runtime.threads import Context, open_context
 from svmlab.training.examples import Examples
-from svmlab.training.path import fit_path
+from svmlab.training.fitting import fit_path
 from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
 

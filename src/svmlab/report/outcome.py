@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from svmlab.arrays import Array
 from svmlab.data.dataset import Dataset
-from svmlab.folds import Fold
 from svmlab.training import Fit
+from svmlab.training.folds import Fold
 from svmlab.training.search import Search
 
 

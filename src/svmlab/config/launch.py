@@ -12,9 +12,9 @@ from hydra.core.plugins import Plugins
 from hydra.experimental.callback import Callback
 from hydra.types import HydraContext
 
+from svmlab.config.composer import Composer
+from svmlab.config.session import make_current
 from svmlab.errors import InputError, describe
-from svmlab.pipeline.config import Composer
-from svmlab.pipeline.session import make_current
 from svmlab.runtime.progress import progress_bar
 from svmlab.runtime.threads import Listener, thread_count
 

@@ -11,11 +11,11 @@ from hydra.core.override_parser.types import Override
 from hydra.errors import ConfigCompositionException
 from omegaconf import OmegaConf, open_dict
 
+from svmlab.config import keys
+from svmlab.config.groups import PRESETS, check_package, options_by_group, root_config
+from svmlab.config.overrides import OPEN_ENDED, decoded
+from svmlab.config.session import Session, make_current
 from svmlab.errors import InputError, check_choice
-from svmlab.pipeline import keys
-from svmlab.pipeline.groups import PRESETS, check_package, options_by_group, root_config
-from svmlab.pipeline.overrides import OPEN_ENDED, decoded
-from svmlab.pipeline.session import Session, make_current
 
 
 @dataclass(frozen=True)

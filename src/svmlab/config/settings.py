@@ -11,6 +11,8 @@ from typing import Any
 from hydra.errors import HydraException
 from hydra.utils import instantiate
 
+from svmlab.config.composer import Job
+from svmlab.config.expectations import Bounds, read_bounds
 from svmlab.data.source import Source
 from svmlab.data.splits import Split
 from svmlab.errors import (
@@ -22,8 +24,6 @@ from svmlab.errors import (
     listing,
     suggestion,
 )
-from svmlab.pipeline.config import Job
-from svmlab.pipeline.expectations import Bounds, read_bounds
 from svmlab.runtime.threads import thread_count
 from svmlab.training import Recipe
 

@@ -1,9 +1,9 @@
-"""Loading a run's data, once for all the runs of a sweep that share it."""
+"""The stage that loads the data, once for all the runs of a sweep that share it."""
 
 from collections.abc import Callable
 
+from svmlab.config.settings import Settings
 from svmlab.data.dataset import Dataset
-from svmlab.pipeline.settings import Settings
 
 Load = Callable[[Settings], tuple[Dataset, str]]
 

@@ -10,8 +10,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from svmlab.config.groups import PRESETS
 from svmlab.errors import InputError, redact
-from svmlab.pipeline.groups import PRESETS
 
 OPEN_ENDED = ("expect", "class_weight", "tune.grid", "tune.cv", "hydra.sweeper.params")
 """Sections in which the user chooses the keys."""

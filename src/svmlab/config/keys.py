@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from svmlab.config.overrides import LISTS
 from svmlab.errors import InputError, redact, suggestion
-from svmlab.pipeline.overrides import LISTS
 
 Flat = dict[str, Any]
 """A config by dotted keys."""

@@ -10,11 +10,11 @@ from hydra.core.override_parser.types import Glob, Override
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
+from svmlab.config.composer import Composer, Job
+from svmlab.config.groups import PRESETS
+from svmlab.config.overrides import decoded, parse, with_value
+from svmlab.config.settings import Settings, Tracking
 from svmlab.errors import InputError
-from svmlab.pipeline.config import Composer, Job
-from svmlab.pipeline.groups import PRESETS
-from svmlab.pipeline.overrides import decoded, parse, with_value
-from svmlab.pipeline.settings import Settings, Tracking
 from svmlab.training.recipe import ImpossibleError
 
 MOST_JOBS = 10_000

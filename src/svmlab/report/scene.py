@@ -6,8 +6,8 @@ import numpy as np
 
 from svmlab.arrays import Array, as_matrix, dense, is_sparse, sample_of
 from svmlab.model import Model
-from svmlab.pipeline.outcome import Outcome
 from svmlab.plots.regions import Scene
+from svmlab.report.outcome import Outcome
 from svmlab.runtime.threads import Threads
 
 _MOST_POINTS = 1000

@@ -22,9 +22,9 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from svmlab.config.groups import conf_folder
+from svmlab.config.overrides import as_if_typed, decoded, literal
 from svmlab.errors import InputError, redact
-from svmlab.pipeline.groups import conf_folder
-from svmlab.pipeline.overrides import as_if_typed, decoded, literal
 
 
 class Session:

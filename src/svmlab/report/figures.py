@@ -10,10 +10,10 @@ from sklearn.metrics import auc, roc_curve
 from svmlab.arrays import Array, dense
 from svmlab.model.scorers import Hyperplanes
 from svmlab.multiclass import OneVsRest
-from svmlab.pipeline.evaluate import confusion_counts
-from svmlab.pipeline.outcome import Outcome
-from svmlab.pipeline.scene import drawn_rows, is_planar, scene_of
 from svmlab.plots import anatomy, comparisons, diagrams, errors, regions
+from svmlab.report.metrics import confusion_counts
+from svmlab.report.outcome import Outcome
+from svmlab.report.scene import drawn_rows, is_planar, scene_of
 from svmlab.runtime.threads import Threads
 
 Named = Iterator[tuple[str, Any]]

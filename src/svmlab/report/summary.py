@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from svmlab.errors import listing
-from svmlab.pipeline.outcome import Outcome
+from svmlab.report.outcome import Outcome
 
 Lines = Iterator[tuple[str, str]]
 

@@ -1,0 +1,1 @@
+"""What is learnt from the training rows before the SVM: filling, categories and scaling."""
