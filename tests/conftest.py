@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from svmlab.tracking.store import Store
 
 # Some tests call MLflow themselves, and that must not call out either.
 os.environ.update(MLFLOW_DEFAULTS)
+
+# A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "quick",

@@ -135,10 +135,8 @@ def classification(
 ) -> Problem:
     """C-SVC. `signs` are outputs by rows: +1 where the row is the output's own, and else -1."""
     is_own = signs > 0
-    lower, upper = (
-        np.where(is_own, 0.0, -costs),
-        np.where(is_own, loss.most(costs, len(signs)), 0.0),
-    )
+    lower = np.where(is_own, 0.0, -costs)
+    upper = np.where(is_own, loss.most(costs, len(signs)), 0.0)
     targets = (is_own if loss.is_joint else signs).astype(float)
     constraint = Constraint.SUM if intercept == "free" else Constraint.NONE
     return Problem(gram, targets, lower, upper, constraint, loss, seed=seed)
@@ -258,9 +256,8 @@ class Solution:
     @staticmethod
     def of_weights(X: Matrix, W: Array, steps: int, history: dict[str, list[float]]) -> "Solution":
         """From weights on a design matrix, features by outputs. It has not yet converged."""
-        return Solution(
-            Status.LIMIT_REACHED, steps, (X @ W).T, W[-1], None, W[:-1].T.copy(), history
-        )
+        scores, w, b = (X @ W).T, W[:-1].T.copy(), W[-1]
+        return Solution(Status.LIMIT_REACHED, steps, scores, b, weights=w, history=history)
 
 
 @dataclass(frozen=True)
@@ -343,9 +340,8 @@ class Solutions:
         """One dual solution, to start from."""
         own, status = self.problems.span(at), self.failures.get(at, Status.CONVERGED)
         found = self.scores[:, own], self.intercepts[at], self.coefficients[:, own]
-        return Solution(
-            status, self.iterations[at], *found, box=self.problems[at].scaled(self.scale).box()
-        )
+        box = self.problems[at].scaled(self.scale).box()
+        return Solution(status, self.iterations[at], *found, box=box)
 
     def __setitem__(self, at: int, solution: Solution) -> None:
         own = self.problems.span(at)
@@ -428,9 +424,8 @@ class Solutions:
             margins[problem.is_bounded(self.coefficients)] = 1
             up = 1 / np.minimum.reduceat(margins, problems.starts[:-1]).clip(1e-3, 1)
             payments = problem.loss.payments(problem, self.scores * up.repeat(problems.sizes))
-            primal = np.minimum(
-                primal, up * (up * penalties + from_intercept) + problems.totals(payments)
-            )
+            scaled = up * (up * penalties + from_intercept) + problems.totals(payments)
+            primal = np.minimum(primal, scaled)
         return float(primal.sum())
 
 

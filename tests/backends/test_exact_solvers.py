@@ -161,7 +161,7 @@ import numpy as np
 from svmlab.solvers.smo import pair_steps
 K = np.eye(2, 32, dtype=np.float32)
 state = np.array([[[0, 0]], [[1e-60, -1e-60]], [[0, -1]], [[1, 0]]])
-print(pair_steps(K, state, 1, 0, 2e-60, 0.0, 10, 0))
+print(pair_steps(K, state, 1, 0, 0.0, 10, 0))
 """
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     assert subprocess.check_output([sys.executable, "-c", program], env=environment) == b"0\n"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from svmlab import SVC
 from svmlab.kernels import Linear
@@ -9,7 +10,7 @@ from svmlab.kernels.matrix import KernelMatrix
 from svmlab.kernels.points import Points
 from svmlab.runtime.threads import SHORTEST_CHUNK, open_context
 from svmlab.solvers.kkt import check_kkt, check_kkt_in_parallel
-from svmlab.solvers.working_set import select
+from svmlab.solvers.working_set import WorkingSetSelector
 from tests.support import blobs, kernel_matrix
 
 ROWS = 7 * SHORTEST_CHUNK + 11
@@ -36,7 +37,9 @@ def test_the_most_violating_rows_are_chosen_once_from_any_chunk():
     K = KernelMatrix(Points.of(Linear(), np.zeros((ROWS, 1))), [])
     worst, previous = np.argsort(-violations)[:, :40], np.argsort(-violations[0])[:20].copy()
     with open_context(3) as context:
-        chosen = select(state, violations, violation, previous, 128, K, context)
+        selector = WorkingSetSelector(K, context)
+        selector.chosen = previous
+        chosen = selector.select(state, violations, violation)
     assert len(set(chosen)) == len(chosen) == 128 + np.sum(state[0, 0, previous] == 0.5)
     assert set(worst.ravel()) - set(previous) <= set(chosen)
 
@@ -50,3 +53,10 @@ def test_a_large_fit_is_optimal_and_the_same_on_any_number_of_threads():
     scores = kernel_matrix(X, one.support_vectors_, gamma=0.1) @ one.dual_coef_[0] + one.intercept_
     assert (signs * scores)[alphas < 1].min() >= 1 - one.tol
     assert (signs * scores)[alphas > 0].max() <= 1 + one.tol
+
+
+def test_many_small_sparse_problems_are_the_same_on_any_number_of_threads():
+    X, y = blobs(1500, features=80, classes=15, spread=2)
+    X = sparse.csr_array(X * (np.random.default_rng(0).random(X.shape) < 0.1))
+    one, many = (SVC(n_jobs=threads).fit(X, y) for threads in (1, 4))
+    assert np.array_equal(one.decision_function(X), many.decision_function(X))

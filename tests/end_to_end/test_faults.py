@@ -16,7 +16,7 @@ from tests.support import COMMAND, free_port, process, refusal, runs_of, wait_fo
 QUICK = ["train", "data=iris", "evaluation=minimal"]
 STAGES = {
     "load": "svmlab.data.source.Source.load",
-    "fit": "svmlab.training.subproblems._assemble",
+    "fit": "svmlab.training.subproblems.Subproblems._assemble",
     "save": "numpy.savez",
     "log": "svmlab.tracking.models.describe_model",
     "plot": "svmlab.plots.save",

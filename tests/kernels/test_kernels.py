@@ -83,7 +83,7 @@ def test_the_row_cache_stays_right_as_it_wraps():
     np.testing.assert_allclose(
         KernelMatrix(points, []).stored(context).values[:, :700], expected, rtol=1e-6
     )
-    matrix = KernelCache(points, [], None, memory=700 * 8 * 150)
+    matrix = KernelCache(KernelMatrix(points, []), memory=700 * 8 * 150)
     for _ in range(12):
         rows, weights = random.choice(130, 40, replace=False), random.standard_normal((2, 40))
         matrix.add_rows(rows, weights, sums := np.ones((2, 700)), context)

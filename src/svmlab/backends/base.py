@@ -91,8 +91,8 @@ class Backend:
         self, problems: Problems, scales: Sequence[float], context: Context
     ) -> list[Solutions]:
         """Solve every problem at each of these rising multiples of its C."""
-        path = [Solutions.blank(problems, scale) for scale in scales]
-        self._solve_each(path, np.zeros(len(problems), int), None, context)
+        path, solved = unsolved(problems, scales)
+        self._solve_each(path, solved, None, context)
         return path
 
     def _solve_each(
@@ -106,18 +106,20 @@ class Backend:
             problem = problem if gram is None else replace(problem, gram=gram.view())
             solution = path[done - 1][at] if done else None
             for solutions in path[done:]:
-                part = context.part(1 / len(path))
-                solutions[at] = solution = self.solve(
-                    problem.scaled(solutions.scale), solution, part
-                )
+                scaled, part = problem.scaled(solutions.scale), context.part(1 / len(path))
+                solutions[at] = solution = self.solve(scaled, solution, part)
 
         if pending.size:
             sizes, points = problems.sizes[pending], problems.columns.gram.points
             rows = int(sizes.max())
-            # A problem on some of the rows copies them. Those copies must not grow with the
-            # threads.
+            # A problem on some of the rows copies them. Memory limits how many may at once.
             copies = 4 * rows * points.terms * (rows < points.source.shape[0])
             is_brief = rows**2 * points.cost / 2 < costs.WORTH_A_THREAD
             is_brief |= self.steps_in_python and rows * points.terms < costs.RELEASES_THE_GIL
             at_once = 1 if is_brief else context.tasks_that_fit(copies)
             context.map(solve, pending.tolist(), np.square(sizes).tolist(), at_once)
+
+
+def unsolved(problems: Problems, scales: Sequence[float]) -> tuple[list[Solutions], Array]:
+    """Room for the solutions at each scale, and at how many scales each problem is solved."""
+    return [Solutions.blank(problems, scale) for scale in scales], np.zeros(len(problems), int)

@@ -32,7 +32,7 @@ class Coordinate(Smo):
     hard_margin = False
 
     def solve(self, problem: Problem, start: Solution | None, context: Context) -> Solution:
-        if problem.initial is not None:  # single steps can be led only to a sum of zero
+        if problem.initial is not None:  # its multiplier method can only hold a sum at zero
             return super().solve(problem, start, context)
         options = len(problem.gram), self.tol, self.max_iter, context, problem.seed
         return solve_dual(problem, start, CoordinateDescent(None, *options))

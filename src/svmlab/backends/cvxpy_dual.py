@@ -103,10 +103,8 @@ class CvxpyDual(Backend):
             failure = "cvxpy could not solve this problem; scale the features, or use backend=smo"
             raise InputError(NOT_SEPARABLE if problem.hard_margin else failure)
 
-        B, b = (
-            _snap_to_bounds(signed.value, *problem.box(), np.abs(Q).max()),
-            np.zeros(signed.shape[0]),
-        )
+        B = _snap_to_bounds(signed.value, *problem.box(), np.abs(Q).max())
+        b = np.zeros(len(B))
         if problem.loss.is_joint and problem.intercept == "free":  # less what centring K took away
             b = program.constraints[-1].dual_value - (B @ (K - Q)).mean(axis=1)
         state = np.array([B, problem.targets - B @ K - b[:, None], *problem.box()])

@@ -11,8 +11,8 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.backends.base import Backend
-from svmlab.backends.primal import batches
-from svmlab.errors import InputError, check_count, check_number
+from svmlab.backends.primal import batches, check_divergence
+from svmlab.errors import check_count, check_number
 from svmlab.problem import Hinge, Problem, Solution, Status, certify
 from svmlab.runtime.threads import Context
 
@@ -71,10 +71,8 @@ class DualGradient(Backend):
             scores += change @ rows
             losses.append(float(a @ (scores / 2 - signs)))
             accuracies.append(float(np.mean(signs[batch] * scores[batch] > 0)))
-        if self.rate and np.mean(losses[-10:]) > 0:  # worse than all coefficients at zero
-            raise InputError(
-                f"the loss diverges at backend.rate={self.rate}; lower it, or set it to null"
-            )
+        if self.rate:  # all coefficients at zero would give a loss of zero
+            check_divergence(float(np.mean(losses[-10:])), 0, self.rate)
         history = {"loss": losses, "batch_accuracy": accuracies}
         found = scores[None], np.zeros(1), a.clip(lower, upper)[None], None, history
         primal, dual, _ = certify(problem, Solution(Status.CONVERGED, self.steps, *found))

@@ -93,7 +93,6 @@ class LowRank(Coordinate):
                 block = basis.at(rows, basis.dtype).block(basis, Context.serial())
                 features[top : top + len(rows)] = block @ mixing
 
-        context.parallel_for(
-            fill, count, _CHUNK, count * wanted * (basis.cost + wanted * costs.DENSE_TERM)
-        )
+        cost = count * wanted * (basis.cost + wanted * costs.DENSE_TERM)
+        context.parallel_for(fill, count, _CHUNK, cost)
         return NystromFactor(features, landmarks, whitening)

@@ -67,6 +67,5 @@ class Perceptron(Backend):
             if mistakes[-1] < fewest:  # the pocket rule, for classes that overlap
                 best, support, fewest = w.copy(), is_added.copy(), int(mistakes[-1])
         solution = Solution.of_weights(X, best[:, None], len(mistakes), {"mistakes": mistakes})
-        return replace(
-            solution, status=solution.status if fewest else Status.CONVERGED, support=support
-        )
+        status = Status.LIMIT_REACHED if fewest else Status.CONVERGED
+        return replace(solution, status=status, support=support)

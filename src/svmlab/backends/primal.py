@@ -32,9 +32,7 @@ def hinge(W: Array, X: Matrix, y: Array, weights: Array, margin: float) -> tuple
     scores -= np.einsum("ij,ij->j", scores, y) - margin  # now each rival's shortfall
     subgradient = weights * ((scores > 0) & (y == 0))
     loss = float(np.vdot(subgradient, scores))
-    subgradient -= np.multiply(
-        y, subgradient.sum(axis=0), out=scores
-    )  # the own class gains as much
+    subgradient -= np.multiply(y, subgradient.sum(axis=0), out=scores)  # the own class gains it
     return loss, (subgradient @ X).T
 
 
@@ -88,9 +86,7 @@ class Primal(Backend):
             X = np.asfortranarray(X)  # BLAS multiplies a tall matrix faster by columns
         loss_of, penalty_of = GRADIENTS[self.gradient], PENALTIES[self.penalty]
         lambda_ = 1 / (2 * costs.sum()) if self.regularization is None else self.regularization
-        penalised = (
-            slice(None) if problem.intercept == "penalized" else slice(-1)
-        )  # b is W's last row
+        penalised = slice(None if problem.intercept == "penalized" else -1)  # b is W's last row
         random, weights = np.random.default_rng(problem.seed), costs / costs.mean()
         W = 1e-4 * random.standard_normal((X.shape[1], y.shape[1]))
         W[-1] *= problem.intercept != "none"
@@ -106,11 +102,11 @@ class Primal(Backend):
                 gradient /= rows.shape[0]
                 gradient[penalised] += lambda_ * size_gradient
                 losses.append(loss / rows.shape[0] + lambda_ * size)
-                self._check_divergence(losses[-1], 1e12 * max(losses[0], 1))
+                check_divergence(losses[-1], 1e12 * max(losses[0], 1), self.rate)
                 W -= adam(gradient, epoch / self.epochs) if adam else self.rate * gradient
             context.report((epoch + 1) / self.epochs)
         if self.rate:
-            self._check_divergence(_last_tenths(losses)[1], 10 * losses[0])
+            check_divergence(_last_tenths(losses)[1], 10 * losses[0], self.rate)
 
         solution = Solution.of_weights(X, W, len(losses), {"loss": losses})
         return self._judged(problem, solution, lambda_, context.part(0))
@@ -128,12 +124,6 @@ class Primal(Backend):
         check_choice("backend.gradient", self.gradient, GRADIENTS)
         check_choice("backend.penalty", self.penalty, PENALTIES)
 
-    def _check_divergence(self, loss: float, most: float) -> None:
-        if not loss <= most:
-            raise InputError(
-                f"the loss diverges at backend.rate={self.rate}; lower it, or set it to null"
-            )
-
     def _judged(
         self, problem: Problem, solution: Solution, lambda_: float, context: Context
     ) -> Solution:
@@ -148,14 +138,9 @@ class Primal(Backend):
             # In units of the margin, this is the standard problem at C = 1 / (2 lambda n margin).
             standard = problem.scaled(1 / (2 * lambda_ * problem.costs.sum() * self.margin))
             dual = Coordinate(0.1, 1_000_000 + 500 * len(support)).solve(standard, None, context)
-            parts = {
-                name: getattr(solution, name) / self.margin
-                for name in ("scores", "weights", "intercept")
-            }
-            upper, lower = (
-                certify(standard, replace(solution, **parts)).primal,
-                certify(standard, dual).dual,
-            )
+            parts = "scores", "weights", "intercept"
+            own = replace(solution, **{key: getattr(solution, key) / self.margin for key in parts})
+            upper, lower = certify(standard, own).primal, certify(standard, dual).dual
             # At a small C even w = 0 is near the optimum, so most of the way from there counts too.
             from_zero = standard.loss.payments(standard, 0 * solution.scores).sum() - lower
             has_converged = upper - lower < 0.1 * np.clip(from_zero, 0.01 * upper, upper)
@@ -165,9 +150,13 @@ class Primal(Backend):
         else:  # with no dual at hand, it must have fallen by a tenth and then levelled off
             before, last = _last_tenths(losses)
             has_converged = losses[0] - last > max(0.1 * losses[0], 100 * abs(before - last))
-        return replace(
-            solution, status=Status.CONVERGED if has_converged else solution.status, support=support
-        )
+        status = Status.CONVERGED if has_converged else Status.LIMIT_REACHED
+        return replace(solution, status=status, support=support)
+
+
+def check_divergence(loss: float, most: float, rate: float | None) -> None:
+    if not loss <= most:
+        raise InputError(f"the loss diverges at backend.rate={rate}; lower it, or set it to null")
 
 
 def batches(

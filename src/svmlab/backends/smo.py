@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
-from svmlab.backends.base import Backend, ProblemKind
+from svmlab.backends.base import Backend, ProblemKind, unsolved
 from svmlab.errors import check_count, check_number
 from svmlab.kernels.matrix import KernelMatrix
 from svmlab.problem import Problem, Problems, Solution, Solutions
@@ -61,11 +59,10 @@ class Smo(Backend):
     def solve_all(
         self, problems: Problems, scales: Sequence[float], context: Context
     ) -> list[Solutions]:
-        is_own_method = type(self).solve is Smo.solve  # a subclass's `solve` must see every problem
-        path, solved = (
-            is_own_method
-            and solve_small_problems(problems, scales, self.tol, self.max_iter, context)
-        ) or ([Solutions.blank(problems, scale) for scale in scales], np.zeros(len(problems), int))
+        batch = None
+        if type(self).solve is Smo.solve:  # a subclass's own `solve` must see every problem
+            batch = solve_small_problems(problems, scales, self.tol, self.max_iter, context)
+        path, solved = batch or unsolved(problems, scales)
         if solved.min() < len(scales):
             self._solve_each(path, solved, _shared_gram(problems, context), context)
         return path

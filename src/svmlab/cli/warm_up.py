@@ -19,7 +19,7 @@ _METHODS: list[dict[str, Any]] = [
     {"backend": LowRank(landmarks=9)},
 ]
 _PROBLEMS: list[dict[str, Any]] = [{}, {"strategy": "crammer_singer"}]
-_BUDGETS = (1000, 0.2)  # MB: the small problems are bundled, or else need working sets
+_BUDGETS = (1000, 0.2)  # MB: with the first, K is held whole; the second needs working sets
 
 
 def compile_ahead(options: Namespace) -> None:

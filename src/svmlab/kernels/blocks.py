@@ -57,7 +57,7 @@ def mirror(block: Array, start: int, stop: int) -> None:
 
 @compiled
 def add_stored_rows(
-    stored: Array, rows: Array, weights: Array, start: int, stop: int, sums: Array
+    stored: Array, rows: Array, weights: Array, sums: Array, start: int, stop: int
 ) -> None:
     """sums[:, start:stop] += weights @ stored[rows, start:stop]"""
     for output in range(len(weights)):

@@ -5,40 +5,32 @@ working set. `KernelMatrix` computes them anew each time. `cached` returns one t
 `StoredMatrix` if all of K is small, and else a `KernelCache` of the rows that were used last.
 """
 
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.kernels.blocks import (
-    LARGEST_BLOCK,
-    add_stored_rows,
-    block_in,
-    block_size,
-    gather_rows,
-    pad,
-)
+from svmlab.kernels import blocks
+from svmlab.kernels.blocks import LARGEST_BLOCK
 from svmlab.kernels.points import Points
 from svmlab.kernels.tiles import TILE_WIDTH
 from svmlab.runtime import costs
 from svmlab.runtime.threads import MEMORY_MB, Context
 
 
+@dataclass(eq=False, repr=False)
 class KernelMatrix:
     """K over some points, plus any diagonal. It holds no label, so problems can share it."""
 
-    def __init__(
-        self,
-        points: Points,
-        evaluations: list[int],
-        diagonal: Array | None = None,
-        memory: int = MEMORY_MB * 2**20,
-    ) -> None:
-        self.points, self.diagonal = points, diagonal
-        self.evaluations = evaluations
-        """The counts of kernel values computed so far, shared with every matrix made from this."""
-        self.memory = memory
-        """Bytes that this matrix and the blocks taken from it may hold."""
-        self.kept: KernelMatrix | None = None
-        """The form that a solver made of this matrix, with its cache, for the next value of C."""
+    points: Points
+    evaluations: list[int]
+    """The counts of kernel values computed so far, shared with every matrix made from this."""
+    diagonal: Array | None = None
+    memory: int = MEMORY_MB * 2**20
+    """Bytes that this matrix and the blocks taken from it may hold."""
+    kept: "KernelMatrix | None" = None
+    """The form that a solver made of this matrix, with its cache, for the next value of C."""
 
     def __len__(self) -> int:
         return len(self.points)
@@ -75,12 +67,12 @@ class KernelMatrix:
         fits = len(self) ** 2 * size <= memory // 2 and len(self) <= 2 * LARGEST_BLOCK
         if fits and points.cost > costs.WORTH_STORING:
             return self.stored(context)
-        return KernelCache(points, self.evaluations, self.diagonal, memory)
+        return KernelCache(self, memory)
 
     def stored(self, context: Context) -> "StoredMatrix":
         block = _new_block(self.points, len(self))
         self.evaluations.append(self.points.symmetric_block(context, block))
-        return StoredMatrix(self, self._with_diagonal(pad(block)))
+        return StoredMatrix(self, self._with_diagonal(blocks.pad(block)))
 
     def add_rows(self, rows: Array, weights: Array, sums: Array, context: Context) -> None:
         """sums += weights @ K[rows]"""
@@ -130,9 +122,8 @@ class StoredMatrix(KernelMatrix):
         _add_stored(self.values, rows, weights, sums, context)
 
     def take(self, rows: Array, context: Context) -> "StoredMatrix":
-        return StoredMatrix(
-            part := self.subset(rows), _gather(part, self.values, rows, rows, context)
-        )
+        part = self.subset(rows)
+        return StoredMatrix(part, _gather(part, self.values, rows, rows, context))
 
 
 class KernelCache(KernelMatrix):
@@ -142,11 +133,9 @@ class KernelCache(KernelMatrix):
     working set get neighbouring slots, and one matrix product can write them all.
     """
 
-    def __init__(
-        self, points: Points, evaluations: list[int], diagonal: Array | None, memory: int
-    ) -> None:
-        super().__init__(points, evaluations, diagonal, memory)
-        count = len(points)
+    def __init__(self, matrix: KernelMatrix, memory: int) -> None:
+        super().__init__(matrix.points, matrix.evaluations, matrix.diagonal, memory)
+        points, count = self.points, len(self)
         slots = min(count, memory * 2 // 3 // (count * points.dtype.itemsize))
         self._cache = np.empty((slots * (points.cost > costs.WORTH_STORING), count), points.dtype)
         self._slot_of, self._row_in = np.full(count, -1), np.full(len(self._cache), -1)
@@ -173,9 +162,8 @@ class KernelCache(KernelMatrix):
         block = _gather(part := self.subset(rows), self._cache, slots, rows, context)
         if missing.size:
             self.evaluations.append(len(missing) * len(rows))
-            block[missing, : len(rows)] = self.points.take(rows[missing]).block(
-                part.points, context
-            )
+            values = self.points.take(rows[missing]).block(part.points, context)
+            block[missing, : len(rows)] = values
         return StoredMatrix(part, part._with_diagonal(block))
 
     def _add_kernel_rows(
@@ -209,26 +197,22 @@ def block_rows(memory: int, itemsize: int) -> int:
 
 def _new_block(points: Points, count: int) -> Array:
     """Unset, so that the threads which fill it also share its page faults."""
-    return block_in(np.empty(block_size(count), points.dtype), count)
+    return blocks.block_in(np.empty(blocks.block_size(count), points.dtype), count)
 
 
 def _gather(
     part: KernelMatrix, stored: Array, rows: Array, columns: Array, context: Context
 ) -> Array:
     block = _new_block(part.points, len(rows))
-    context.parallel_for(
-        lambda start, stop: gather_rows(stored, rows[start:stop], columns, block[start:stop]),
-        len(rows),
-        1,
-        len(rows) * (costs.GATHERED_VALUE * len(columns) + costs.STORED_VALUE * stored.shape[1]),
-    )
-    return pad(block)
+
+    def fill(start: int, stop: int) -> None:
+        blocks.gather_rows(stored, rows[start:stop], columns, block[start:stop])
+
+    row_cost = costs.GATHERED_VALUE * len(columns) + costs.STORED_VALUE * stored.shape[1]
+    context.parallel_for(fill, len(rows), 1, len(rows) * row_cost)
+    return blocks.pad(block)
 
 
 def _add_stored(stored: Array, rows: Array, weights: Array, sums: Array, context: Context) -> None:
-    context.parallel_for(
-        lambda start, stop: add_stored_rows(stored, rows, weights, start, stop, sums),
-        sums.shape[1],
-        TILE_WIDTH,
-        costs.STORED_VALUE * len(rows) * sums.shape[1],
-    )
+    add, count = partial(blocks.add_stored_rows, stored, rows, weights, sums), sums.shape[1]
+    context.parallel_for(add, count, TILE_WIDTH, costs.STORED_VALUE * len(rows) * count)

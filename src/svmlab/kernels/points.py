@@ -5,34 +5,34 @@ passes over it several times. `Points` compute the same values a tile at a time,
 while it is still in cache.
 """
 
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from svmlab.arrays import Array, Matrix, as_matrix, is_sparse, sample_of
 from svmlab.errors import InputError
+from svmlab.kernels import tiles
 from svmlab.kernels.blocks import mirror
 from svmlab.kernels.kernel import Kernel
 from svmlab.kernels.rows import Rows, SparseRows, add_row, dot_row, row_count
 from svmlab.kernels.scaling import LONG, magnitudes_of, scale_for
-from svmlab.kernels.tiles import (
-    CODES,
-    GAUSSIAN,
-    LINEAR,
-    TILE_HEIGHT,
-    TILE_WIDTH,
-    TRIANGULAR,
-    Formula,
-    Weights,
-    evaluate_tiles,
-)
+from svmlab.kernels.tiles import CODES, GAUSSIAN, LINEAR, TILE_WIDTH, TRIANGULAR, Formula, Weights
 from svmlab.runtime import costs
 from svmlab.runtime.compiled import ZERO, compiled
 from svmlab.runtime.threads import Context
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
-_EMPTY, _NO_SUMS, _NO_SLOTS = np.empty(0), np.empty((0, 0)), np.empty(0, np.uint32)
-_NO_WEIGHTS = Weights.plain(_NO_SUMS)
+_EMPTY, _NO_SLOTS = np.empty(0), np.empty(0, np.uint32)
+
+
+class Results(NamedTuple):
+    """Where kernel values go: `sums` gains `weights @ K`, and `kept` gets K itself."""
+
+    weights: Weights = Weights.plain(np.empty((0, 0)))
+    sums: Array = np.empty((0, 0))
+    kept: Array | None = None
 
 
 class Scaled(NamedTuple):
@@ -46,24 +46,19 @@ class Scaled(NamedTuple):
     largest: float
 
 
+@dataclass(eq=False, repr=False)
 class Points:
     """Some rows of a `source`, under `kernel + offset`. Nothing is copied until it is needed."""
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        offset: float,
-        centre: Array,
-        source: Rows,
-        rows: Array,
-        dtype: np.dtype[Any] = DOUBLE,
-    ) -> None:
-        self.kernel, self.offset, self.dtype = kernel, offset, dtype
-        self.source, self.rows = source, rows
-        self.centre = centre
-        """Subtracted from every row, so that inner products do not cancel. Empty if none is."""
-        self._scaled: Scaled | None = None
-        self._part_of: tuple[Scaled, Array] | None = None
+    kernel: Kernel
+    offset: float
+    centre: Array
+    """Subtracted from every row, so that inner products do not cancel. Empty if none is."""
+    source: Rows
+    rows: Array
+    dtype: np.dtype[Any] = DOUBLE
+    _scaled: Scaled | None = None
+    _part_of: tuple[Scaled, Array] | None = None
 
     @staticmethod
     def of(kernel: Kernel, X: Matrix, intercept: str = "none") -> "Points":
@@ -79,9 +74,8 @@ class Points:
             return CallablePoints(kernel, offset, _EMPTY, X, rows)
         may_shift = kernel.uses_distance or (code == LINEAR and intercept == "free")
         centre, is_mostly_zero = _layout(X, may_shift, may_compress=code != LINEAR)
-        return Points(
-            kernel, offset, centre, SparseRows.of(X, centre) if is_mostly_zero else X, rows
-        )
+        source = SparseRows.of(X, centre) if is_mostly_zero else X
+        return Points(kernel, offset, centre, source, rows)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -139,14 +133,12 @@ class Points:
         formula = Formula(code, gamma, coef0, power, self.offset, careful=code == TRIANGULAR)
         norms = np.empty(len(self), self.dtype)
         memory = np.empty(len(self) * source.shape[1] * (not is_sparse(source)), self.dtype)
-        X, magnitudes, largest = _scale(
-            tuple(formula), source, self.rows, self.centre, norms, memory
-        )
+        terms = tuple(formula)
+        X, magnitudes, largest = _scale(terms, source, self.rows, self.centre, norms, memory)
         if self.dtype == DOUBLE:
             if code == GAUSSIAN and norms.max(initial=0) > LONG:
-                magnitudes, largest = magnitudes_of(
-                    formula := formula._replace(careful=True), norms
-                )
+                formula = formula._replace(careful=True)
+                magnitudes, largest = magnitudes_of(formula, norms)
             self.check_range(largest)
         return Scaled(formula, X, norms, magnitudes, largest)
 
@@ -173,26 +165,20 @@ class Points:
         """Scratch for a sparse product. NumPy's zeros cost nothing until they are touched."""
         return np.zeros(self.source.width, np.uint32) if is_sparse(self.source) else _NO_SLOTS
 
-    def evaluate(
-        self,
-        other: Self,
-        start: int,
-        stop: int,
-        weights: Weights = _NO_WEIGHTS,
-        sums: Array = _NO_SUMS,
-        kept: Array | None = None,
-    ) -> None:
+    def evaluate(self, other: Self, start: int, stop: int, results: Results) -> None:
         """As `tiles.evaluate_tiles`. If `kept` has fewer rows, only those are evaluated."""
         (formula, A, a_norms, _, _), (_, B, b_norms, _, _) = self.scaled, other.scaled
+        (weights, sums, kept), slots = results, self.slots()
         a_norms = a_norms if kept is None else a_norms[: len(kept)]
         kept = np.empty((0, 0), self.dtype) if kept is None else kept
-        slots = self.slots()
-        evaluate_tiles(formula, A, a_norms, B, b_norms, start, stop, slots, weights, sums, kept)
+        tiles.evaluate_tiles(
+            formula, A, a_norms, B, b_norms, start, stop, slots, weights, sums, kept
+        )
 
     def block(self, other: Self, context: Context, out: Array | None = None) -> Array:
         """K(self, other)."""
         kept = np.empty((len(self), len(other)), self.dtype) if out is None else out
-        self._evaluate_all(other, context, kept=kept)
+        self._evaluate_all(other, context, Results(kept=kept))
         return kept
 
     def symmetric_block(self, context: Context, out: Array) -> int:
@@ -202,12 +188,12 @@ class Points:
             return len(self) ** 2
 
         # Narrow strips waste less on the diagonal, but wide ones multiply faster.
-        strip, count = min(TILE_HEIGHT, 64 * (1 + len(self) // 512)), len(self.scaled.norms)
+        strip, count = min(tiles.TILE_HEIGHT, 64 * (1 + len(self) // 512)), len(self.scaled.norms)
 
         def fill(start: int, stop: int) -> None:
             for left in range(start, stop, strip):
                 right = min(left + strip, stop)
-                self.evaluate(self, left, right, kept=out[:right])
+                self.evaluate(self, left, right, Results(kept=out[:right]))
                 mirror(out, left, right)
 
         context.parallel_for(fill, count, strip, count**2 * self.cost / 2)
@@ -222,16 +208,12 @@ class Points:
             _add_normals(self.scaled.rows, np.arange(len(self)), Weights.plain(weights), normals)
             other.add_products(normals, self.offset * weights.sum(axis=1), sums, context)
         else:
-            self._evaluate_all(other, context, weights=Weights.plain(weights), sums=sums, kept=keep)
+            self._evaluate_all(other, context, Results(Weights.plain(weights), sums, keep))
 
-    def _evaluate_all(self, other: Self, context: Context, **results: Any) -> None:
+    def _evaluate_all(self, other: Self, context: Context, results: Results) -> None:
         cost = len(self.scaled.norms) * len(other.scaled.norms) * self.cost  # scaled only once
-        context.parallel_for(
-            lambda start, stop: self.evaluate(other, start, stop, **results),
-            len(other),
-            TILE_WIDTH,
-            cost,
-        )
+        evaluate = partial(self.evaluate, other, results=results)
+        context.parallel_for(evaluate, len(other), TILE_WIDTH, cost)
 
     def normals(self, weights: Weights) -> Array:
         """Under the linear kernel, w = weights @ X for each sum, where X is centred."""
@@ -244,13 +226,9 @@ class Points:
 
     def add_products(self, normals: Array, constants: Array, sums: Array, context: Context) -> None:
         """sums += normals @ X', and a constant for each normal."""
-        X = self.scaled.rows
-        context.parallel_for(
-            lambda start, stop: _add_products(X, normals, constants, start, stop, sums),
-            len(self),
-            TILE_WIDTH,
-            costs.PROJECTION_KERNEL_VALUES * sums.size * self.cost,
-        )
+        add = partial(_add_products, self.scaled.rows, normals, constants, sums)
+        cost = costs.PROJECTION_KERNEL_VALUES * sums.size * self.cost
+        context.parallel_for(add, len(self), TILE_WIDTH, cost)
 
     def sums_at(self, X: Matrix, weights: Weights, constants: Array) -> tuple[Array, Array, float]:
         """For prediction: weights @ K(self, X) + constants, X's magnitudes, and their largest."""
@@ -259,7 +237,9 @@ class Points:
         X = SparseRows.of(X, self.centre) if is_sparse(self.source) else X
         # Plain tuples, since a named one costs half a microsecond to pass.
         (formula, A, norms, _, _), slots = self.scaled, self.slots()
-        return _sums_at(tuple(formula), A, norms, slots, tuple(weights), constants, self.centre, X)
+        return _sums_at(
+            tuple(formula), (A, norms, self.centre), slots, tuple(weights), constants, X
+        )
 
 
 def _layout(X: Matrix, may_shift: bool, may_compress: bool) -> tuple[Array, bool]:
@@ -293,24 +273,17 @@ def _scale(
 
 @compiled
 def _sums_at(
-    terms: tuple,
-    A: Rows,
-    a_norms: Array,
-    slots: Array,
-    weights: tuple,
-    constants: Array,
-    centre: Array,
-    X: Rows,
+    terms: tuple, own: tuple, slots: Array, weights: tuple, constants: Array, X: Rows
 ) -> tuple[Array, Array, float]:
     """One call does it all, because on one row the calls would outlast the arithmetic."""
-    count = row_count(X)
+    (A, a_norms, centre), count = own, row_count(X)
     norms, sums = np.empty(count, a_norms.dtype), np.empty((constants.size, count))
     for output in range(constants.size):
         for row in range(count):
             sums[output, row] = constants[output]
     B, magnitudes, largest = _scale(terms, X, np.arange(count), centre, norms, norms[:0])
-    formula = Formula(*terms)
-    evaluate_tiles(formula, A, a_norms, B, norms, ZERO, count, slots, Weights(*weights), sums, None)
+    formula, weighted = Formula(*terms), Weights(*weights)
+    tiles.evaluate_tiles(formula, A, a_norms, B, norms, ZERO, count, slots, weighted, sums, None)
     return sums, magnitudes, largest
 
 
@@ -326,7 +299,7 @@ def _add_normals(X: Rows, rows: Array, weights: Weights, normals: Array) -> None
 
 @compiled
 def _add_products(
-    X: Rows, normals: Array, constants: Array, start: int, stop: int, sums: Array
+    X: Rows, normals: Array, constants: Array, sums: Array, start: int, stop: int
 ) -> None:
     for first in range(start, stop, 64):  # these rows stay in cache while each normal passes
         for output in range(len(normals)):

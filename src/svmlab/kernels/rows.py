@@ -31,9 +31,8 @@ class SparseRows(NamedTuple):
             count = int(np.count_nonzero(centre != X))
             return SparseRows(*_compress(X, centre, count), X.shape[1])
         values = np.require(X.data, requirements=["C", "W"])
-        return SparseRows(
-            X.indptr.astype(np.int64), X.indices.astype(np.uint32), values, X.shape[1]
-        )
+        starts, columns = X.indptr.astype(np.int64), X.indices.astype(np.uint32)
+        return SparseRows(starts, columns, values, X.shape[1])
 
     def take(self, rows: Array, axis: int = 0) -> "SparseRows":
         return _take(self, rows, 1.0, self.values)

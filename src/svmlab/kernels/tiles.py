@@ -108,7 +108,7 @@ def _apply_formula(formula: Formula, tile: Array, row_norms: Array, norms: Array
     """
     real, code, power = tile.dtype.type, formula.code, formula.power
     gamma, coef0, offset = real(formula.gamma), real(formula.coef0), real(formula.offset)
-    degree, width = int(min(power, LARGEST_WHOLE_POWER)), tile.shape[1]
+    degree, width, zero = int(min(power, LARGEST_WHOLE_POWER)), tile.shape[1], real(0)
     for i in range(tile.shape[0]):
         norm = row_norms[i]
         if code == GAUSSIAN:
@@ -128,12 +128,10 @@ def _apply_formula(formula: Formula, tile: Array, row_norms: Array, norms: Array
                 tile[i, j] = _polynomial(tile[i, j], gamma, power, coef0) + offset
         elif degree == power:
             for j in range(width):
-                tile[i, j] = (
-                    _triangular(max(norm + norms[j] - tile[i, j], real(0)), degree) + offset
-                )
+                tile[i, j] = _triangular(max(norm + norms[j] - tile[i, j], zero), degree) + offset
         else:
             for j in range(width):
-                tile[i, j] = _triangular(max(norm + norms[j] - tile[i, j], real(0)), power) + offset
+                tile[i, j] = _triangular(max(norm + norms[j] - tile[i, j], zero), power) + offset
 
 
 @internal

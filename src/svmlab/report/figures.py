@@ -28,9 +28,8 @@ class Figures:
         self.answers = outcome.test or outcome.train
         self.rows_name = "test" if outcome.test else "training"
         recipe = self.fit.recipe
-        self.title = (
-            f"{self.data.name}: {recipe.kernel.name}, {recipe.strategy.name}, {recipe.penalty}"
-        )
+        method = f"{recipe.kernel.name}, {recipe.strategy.name}, {outcome.penalty}"
+        self.title = f"{self.data.name}: {method}"
 
     @cached_property
     def scene(self) -> regions.Scene:

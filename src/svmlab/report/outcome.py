@@ -50,6 +50,12 @@ class Outcome:
     """What the user can call the model in the next command, in words for the summary."""
     link: str = ""
 
+    @property
+    def penalty(self) -> str:
+        """C, or the lambda that a gradient backend was given in its place."""
+        strength = getattr(self.fit.recipe.backend, "regularization", None)
+        return f"C={self.fit.recipe.C:g}" if strength is None else f"lambda={strength:g}"
+
 
 @contextmanager
 def timed(metrics: dict[str, float], stage: str) -> Iterator[None]:

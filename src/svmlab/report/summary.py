@@ -63,7 +63,7 @@ def _model_lines(outcome: Outcome) -> Lines:
     kernel = f"{recipe.kernel.name} kernel"
     if parameters := vars(recipe.kernel):
         kernel += f" ({_settings(parameters)})"
-    problem = f"{recipe.strategy.name}, {recipe.penalty}, intercept={recipe.intercept}"
+    problem = f"{recipe.strategy.name}, {outcome.penalty}, intercept={recipe.intercept}"
     yield "model", f"{kernel}, {problem}"
 
     backend = recipe.backend.name.replace("lowrank", "lowrank (an approximation)")

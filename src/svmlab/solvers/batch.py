@@ -12,7 +12,6 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.kernels.blocks import block_in, block_size, pad
-from svmlab.kernels.rows import Rows
 from svmlab.kernels.scaling import magnitudes_of, scale_for
 from svmlab.kernels.tiles import CODES, Formula, evaluate_tiles
 from svmlab.problem import Problems, Solutions
@@ -53,13 +52,14 @@ def solve_small_problems(
     b = np.zeros((len(scales), len(problems), 1))
     steps, solved, history = np.zeros(b.shape[:2], int), np.zeros(len(problems), int), list[Array]()
 
+    arrays = problems.rows, problems.starts, every.targets, every.lower, every.upper
+    limits, results = (factors, float(tol), min(most, _MOST_STEPS)), (B, scores, b, steps, solved)
+
     def solve(start: int, stop: int) -> None:
-        history.append(_solve_each(
-            formula, points.source, points.centre, np.empty(0, points.dtype), points.slots(),
-            problems.rows, problems.starts, small[start:stop],
-            every.targets, every.lower, every.upper, every.constraint.value,
-            factors, float(tol), min(most, _MOST_STEPS), B, scores, b, steps, solved,
-        ))  # fmt: skip
+        # The slots are scratch, so each thread needs its own.
+        data = formula, points.source, points.centre, np.empty(0, points.dtype), points.slots()
+        chosen = small[start:stop]
+        history.append(_solve_each(chosen, data, arrays, every.constraint.value, limits, results))
 
     values = int(sizes[small] @ sizes[small])
     rows = (values / len(small)) ** 0.5
@@ -75,32 +75,12 @@ def solve_small_problems(
 
 @compiled
 def _solve_each(
-    terms: tuple,
-    source: Rows,
-    centre: Array,
-    precision: Array,
-    slots: Array,
-    rows: Array,
-    starts: Array,
-    chosen: Array,
-    targets: Array,
-    lower: Array,
-    upper: Array,
-    equalities: Equalities,
-    scales: Array,
-    tol: float,
-    most: int,
-    B: Array,
-    scores: Array,
-    b: Array,
-    steps: Array,
-    solved: Array,
+    chosen: Array, data: tuple, arrays: tuple, equalities: Equalities, limits: tuple, results: tuple
 ) -> Array:
-    """Fill in the last five arguments. `precision` is an empty array of the type to work in.
-
-    Returns the worst violation at each round.
-    """
-    formula = Formula(*terms)
+    """Fill in the `results` of the chosen problems. Returns the worst violation at each round."""
+    terms, source, centre, precision, slots = data  # `precision` is an empty array of K's type
+    rows, starts, targets, lower, upper = arrays
+    (scales, tol, most), (B, scores, b, steps, solved), formula = limits, results, Formula(*terms)
     history, worst, longest = np.empty(_ROUNDS_LOGGED), np.zeros(_ROUNDS_LOGGED), 0
     for at in chosen:
         first, count = starts[at], starts[at + 1] - starts[at]
@@ -119,11 +99,8 @@ def _solve_each(
                 own[0, 0, t], own[1, 0, t], own[2, 0, t] = targets[0, first + t], low, high
                 C = max(C, high - low)
                 if c == 0:
-                    state[GRADIENT, 0, t], state[LOWER, 0, t], state[UPPER, 0, t] = (
-                        own[0, 0, t],
-                        low,
-                        high,
-                    )
+                    state[GRADIENT, 0, t] = own[0, 0, t]
+                    state[LOWER, 0, t], state[UPPER, 0, t] = low, high
             if c == 0 or warm_start(state, own[0], own[1], own[2]):
                 if C > largest_c:
                     break

@@ -22,8 +22,8 @@ from svmlab.kernels.matrix import KernelMatrix, StoredMatrix
 from svmlab.kernels.rows import Rows, add_row, dot_row, fetch_row, zero_vectors
 from svmlab.runtime import costs
 from svmlab.runtime.compiled import compiled, internal, prefetch
-from svmlab.solvers.kkt import BARRED, active_set, check_kkt_in_parallel, kkt_violation
-from svmlab.solvers.row_steps import RESULT, shuffle, solve_row, with_slopes_of
+from svmlab.solvers.kkt import BARRED, active_set, kkt_violation
+from svmlab.solvers.row_steps import RESULT, load_row, shuffle, solve_row, with_slopes_of
 from svmlab.solvers.smo import Decomposition
 from svmlab.solvers.state import COEFFICIENTS, GRADIENT
 
@@ -51,23 +51,18 @@ class CoordinateDescent(Decomposition):
         step_cost = costs.COORDINATE_KERNEL_VALUES * points.cost * outputs**0.5
         between_checks = int(2 * costs.BETWEEN_CHECKS / (costs.COORDINATE_STEP + step_cost))
         diagonal = np.empty(0) if K.diagonal is None else K.diagonal
-        while (
-            not isinstance(K, StoredMatrix)
-            and (left := min(self.steps_left, most - self.steps)) > 0
-        ):
-            self.begin_round()
-            violation, violations, active = check_kkt_in_parallel(state, None, self.context)
-            self.record(violation)
+        is_stored = isinstance(K, StoredMatrix)  # then it is a block of SMO's, which steps on it
+        while not is_stored and (left := min(self.steps_left, most - self.steps)) > 0:
+            violation, violations, active = self.check_kkt(state, is_whole=True)
             if not violation > tol:
                 return violation
             # Leaving the inactive rows out pays only if they are the greater part.
             rows = active_set(violations, 0.0 if active < len(K) / 2 else np.inf)
             decrease = np.zeros((outputs, points.source.shape[1]))
-            steps, has_moved, sums = _run_epochs(
-                points.scaled.rows, points.scaled.norms, points.offset, diagonal, state, rows,
-                violation, max(0.8 * tol, _ROUND_TOL * violation), min(left, between_checks),
-                self.seed + self.steps, decrease,
-            )  # fmt: skip
+            data = points.scaled.rows, points.scaled.norms, points.offset, diagonal
+            limits = violation, max(0.8 * tol, _ROUND_TOL * violation), min(left, between_checks)
+            seed = self.seed + self.steps
+            steps, has_moved, sums = _run_epochs(data, state, rows, limits, seed, decrease)
             self.steps += steps
             if not has_moved:
                 return violation
@@ -84,29 +79,19 @@ class CoordinateDescent(Decomposition):
 
 @compiled
 def _run_epochs(
-    A: Rows,
-    norms: Array,
-    offset: float,
-    diagonal: Array,
-    state: Array,
-    rows: Array,
-    initial_violation: float,
-    tol: float,
-    most: int,
-    seed: int,
-    normals: Array,
+    data: tuple, state: Array, rows: Array, limits: tuple, seed: int, normals: Array
 ) -> tuple[int, bool, Array]:
     """Step through these rows until none violates by more than `tol`.
 
     The caller must then update the gradient: the decrease in w goes to `normals`. Returns the
     steps, whether any coefficient moved, and the decrease in each output's sum.
     """
+    (A, norms, offset, diagonal), (initial_violation, tol, most) = data, limits
     visits, entries = _gather(state, rows, initial_violation / 16)
     for visit in visits:
         visit["diagonal"] = diagonal[visit["row"]] if diagonal.size else 0
         visit["curvature"] = max(2.0 * norms[visit["row"]] + offset + visit["diagonal"], 1e-300)
-    outputs = state.shape[1]
-    weights, bias = zero_vectors(A, outputs), np.zeros(outputs)
+    model = zero_vectors(A, state.shape[1]), np.zeros(state.shape[1]), offset  # changes in w and b
     alive, due = np.arange(rows.size).astype(np.uint32), np.empty(rows.size, np.uint32)
     active, steps, epoch, worst = rows.size, 0, 0, 4 * initial_violation
     while steps < most and active:
@@ -116,8 +101,8 @@ def _run_epochs(
             kept += is_live
             count += is_live & (is_last | (visits[at]["due"] <= epoch))
         shuffle(due, count, seed + steps)
-        limits = max(worst, tol) / 16, worst * _CALM if epoch else 0.0, tol / 100
-        worst = _epoch(A, offset, visits, entries, due[:count], weights, bias, epoch, limits)
+        cuts = max(worst, tol) / 16, worst * _CALM if epoch else 0.0, tol / 100
+        worst = _epoch(A, model, visits, entries, due[:count], epoch, cuts)
         active, steps, epoch = kept, steps + count, epoch + 1
         if worst < tol and count == kept:
             break
@@ -127,18 +112,14 @@ def _run_epochs(
 
 @internal
 def _epoch(
-    A: Rows,
-    offset: float,
-    visits: Array,
-    entries: Array,
-    order: Array,
-    weights: Array,
-    bias: Array,
-    epoch: int,
-    limits: tuple[float, float, float],
+    A: Rows, model: tuple, visits: Array, entries: Array, order: Array, epoch: int, cuts: tuple
 ) -> float:
-    """Visit rows in this order. Returns the worst violation that it met."""
-    (pinned, calm, negligible), row, worst = limits, np.empty((5, bias.size)), 0.0
+    """Visit rows in this order. Returns the worst violation that it met.
+
+    The `cuts` are the violations under which a row is dropped, rests, and takes no step.
+    """
+    (weights, bias, offset), (pinned, calm, negligible) = model, cuts
+    row, worst = np.empty((5, bias.size)), 0.0
     for at in range(order.size):
         prefetch(visits, order[min(at + 2 * _AHEAD, order.size - 1)])
         later, visit = visits[order[min(at + _AHEAD, order.size - 1)]], visits[order[at]]
@@ -183,12 +164,8 @@ def _gather(state: Array, rows: Array, slack: float) -> tuple[Array, Array]:
     entries = np.empty((rows.size * outputs, 5))  # its unused end is never touched
     row = np.empty((5, outputs))
     for at, visit in enumerate(visits):
-        t, up, down = np.uint64(rows[at]), -BARRED, BARRED
-        for c in range(outputs):
-            for field in range(4):
-                row[field, c] = state[field, c, t]
-            up, down = with_slopes_of(row, c, up, down)
-        visit["row"], visit["first"] = t, total
+        up, down = load_row(state, rows[at], row)
+        visit["row"], visit["first"] = rows[at], total
         for c in range(outputs):
             if min(up, down) - slack <= row[GRADIENT, c] <= max(up, down) + slack:
                 for field in range(4):
@@ -217,9 +194,7 @@ def _scatter(
 
 
 @internal
-def _drop_pinned(
-    row: Array, entries: Array, first: int, live: int, band: tuple[float, float]
-) -> int:
+def _drop_pinned(row: Array, entries: Array, first: int, live: int, band: tuple) -> int:
     """Move to the end those outputs that form a violating pair with no other."""
     k = 0
     while k < live:

@@ -8,14 +8,7 @@ from svmlab.arrays import Array, sample_of
 from svmlab.errors import InputError
 from svmlab.kernels.matrix import KernelMatrix
 from svmlab.problem import NOT_SEPARABLE, Constraint, Problem, Solution, Status
-from svmlab.solvers import kkt
-from svmlab.solvers.precision import (
-    converge,
-    exact_form,
-    exact_status,
-    kept_form,
-    recompute_gradient,
-)
+from svmlab.solvers import kkt, precision
 from svmlab.solvers.smo import Decomposition
 from svmlab.solvers.state import COEFFICIENTS, GRADIENT, LOWER, UPPER, warm_start
 
@@ -34,23 +27,19 @@ def solve_dual(problem: Problem, start: Solution | None, solver: Decomposition) 
         if start.status is Status.CONVERGED and not has_bounded_sv:
             return replace(start, iterations=0)
     else:
-        state[COEFFICIENTS], state[GRADIENT], state[LOWER], state[UPPER] = (
-            0,
-            targets,
-            *problem.box(),
-        )
+        state[COEFFICIENTS], state[GRADIENT] = 0, targets
+        state[LOWER], state[UPPER] = problem.box()
         if problem.initial is not None:
             state[COEFFICIENTS] = problem.initial
-            recompute_gradient(K, targets, state, np.arange(len(K)), solver)
+            precision.recompute_gradient(K, targets, state, np.arange(len(K)), solver)
 
     if problem.constraint is not Constraint.NONE and solver.equalities is None:
         status = _method_of_multipliers(problem, K, state, intercept, solver)
     else:
-        status = _minimise(problem, K, targets, state, solver.tol, solver)
+        status = _minimise(problem, K, state, solver.tol, solver)
 
-    scores, intercept = with_intercept(
-        problem, state, intercept if solver.equalities is None else None
-    )
+    known = intercept if solver.equalities is None else None
+    scores, intercept = with_intercept(problem, state, known)
     B, history = state[COEFFICIENTS].copy(), {"optimality_gap": solver.history}
     return Solution(status, solver.steps, scores, intercept, B, history=history, box=problem.box())
 
@@ -70,17 +59,13 @@ def with_intercept(problem: Problem, state: Array, known: Array | None) -> tuple
 
 
 def _minimise(
-    problem: Problem,
-    K: KernelMatrix,
-    targets: Array,
-    state: Array,
-    tol: float,
-    solver: Decomposition,
+    problem: Problem, K: KernelMatrix, state: Array, tol: float, solver: Decomposition
 ) -> Status:
+    targets = np.ascontiguousarray(problem.targets)
     if problem.hard_margin:
         return _hard_margin(K, targets, state, tol, solver)
     C = problem.costs.max() if problem.diagonal is None else 1 / problem.diagonal.min()
-    return converge(K, targets, state, tol, C, solver)
+    return precision.converge(K, targets, state, tol, C, solver)
 
 
 def _hard_margin(
@@ -91,14 +76,14 @@ def _hard_margin(
     But B can then be rescaled at will. Doing so between bursts of steps makes an unbounded dual
     grow geometrically, and any B proves that the margin is at most |w| / <targets, B>.
     """
-    exact, limit = exact_form(K, solver), solver.step_limit
+    exact, limit = precision.exact_form(K, solver), solver.step_limit
     while True:
         before = solver.steps
         solver.max_iter = min(limit, before + 10 * len(K) + 1000)
         violation = solver.solve(exact, state, 0.9 * tol)
         solver.max_iter = limit
         if violation <= tol or solver.steps_left <= 0 or solver.steps == before:
-            return exact_status(K, state, violation, tol, solver)
+            return precision.exact_status(K, state, violation, tol, solver)
         B, products = state[COEFFICIENTS], targets - state[GRADIENT]
         gain, squared_norm = np.vdot(targets, B), np.vdot(B, products)
         if gain > 0 and squared_norm <= 1e-13 * K.points.scaled.magnitudes.mean() * gain**2:
@@ -125,9 +110,8 @@ def _method_of_multipliers(
     state[GRADIENT] -= intercept[:, None]
     while True:
         state[GRADIENT] -= penalty * state[COEFFICIENTS].sum(axis=1, keepdims=True)
-        status = _minimise(
-            problem, penalised, problem.targets - intercept[:, None], state, tol, solver
-        )
+        shifted = replace(problem, targets=problem.targets - intercept[:, None])
+        status = _minimise(shifted, penalised, state, tol, solver)
         drift = penalty * state[COEFFICIENTS].sum(axis=1)
         intercept += drift
         if status is not Status.CONVERGED:
@@ -155,4 +139,4 @@ def _cancel_sums(K: KernelMatrix, state: Array, solver: Decomposition) -> None:
     change = room * (levels[:, None] - levels @ returned)
     if rows.size and (np.abs(change) <= (1 + 1e-6) * room).all():  # the optimum may be on a bound
         B[:, rows] = (B[:, rows] + change).clip(lower[:, rows], upper[:, rows])
-        kept_form(K, solver).add_rows(rows, -change, state[GRADIENT], solver.context)
+        precision.kept_form(K, solver).add_rows(rows, -change, state[GRADIENT], solver.context)

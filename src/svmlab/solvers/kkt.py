@@ -11,6 +11,8 @@ m and M in Fan, Chen and Lin (2005).
 The KKT violation is the amount by which that fails. Solvers stop when it is under `tol`.
 """
 
+from functools import partial
+
 import numpy as np
 
 from svmlab.arrays import Array
@@ -53,9 +55,9 @@ def check_kkt(state: Array, equalities: Equalities) -> tuple[float, Array, int]:
     """
     count = state.shape[2]
     slopes, violations = np.empty((2, count)), np.empty((2, count), np.float32)
-    up, down = _find_slopes(state, equalities, ZERO, count, slopes)
+    up, down = _find_slopes(state, equalities, slopes, ZERO, count)
     violation, top, bottom = _active_range(up, down, equalities)
-    return violation, violations, _rank(slopes, top, bottom, ZERO, count, violations)
+    return violation, violations, _rank(slopes, top, bottom, violations, ZERO, count)
 
 
 def check_kkt_in_parallel(
@@ -65,19 +67,11 @@ def check_kkt_in_parallel(
     if (count := state.shape[2]) <= SHORTEST_CHUNK or equalities == 2:
         return check_kkt(state, equalities)
     slopes, violations = np.empty((2, count)), np.empty((2, count), np.float32)
-    extremes = context.map_chunks(
-        lambda start, stop: _find_slopes(state, equalities, start, stop, slopes),
-        count,
-        costs.KKT_ROW * state.shape[1],
-    )
-    ups, downs = zip(*extremes, strict=True)
+    find = partial(_find_slopes, state, equalities, slopes)
+    ups, downs = zip(*context.map_chunks(find, count, costs.KKT_ROW * state.shape[1]), strict=True)
     violation, top, bottom = _active_range(max(ups), min(downs), equalities)
-    active = context.map_chunks(
-        lambda start, stop: _rank(slopes, top, bottom, start, stop, violations),
-        count,
-        costs.KKT_ROW / 2,
-    )
-    return violation, violations, sum(active)
+    rank = partial(_rank, slopes, top, bottom, violations)
+    return violation, violations, sum(context.map_chunks(rank, count, costs.KKT_ROW / 2))
 
 
 @compiled
@@ -118,7 +112,7 @@ def group_of(upper: float, equalities: int) -> int:
 
 @compiled
 def _find_slopes(
-    state: Array, equalities: Equalities, start: int, stop: int, slopes: Array
+    state: Array, equalities: Equalities, slopes: Array, start: int, stop: int
 ) -> tuple[float, float]:
     """Fill in each row's own up and down, and return the extremes over these rows."""
     ups, downs = slopes[0, start:stop], slopes[1, start:stop]
@@ -135,12 +129,10 @@ def _find_slopes(
             ups[t] = kkt_violation(ups[t], downs[t], True)
             downs[t] = -ups[t]
     if equalities is not None and equalities == 2:  # less its own intercept, each sign is alike
-        levels = (
-            intercept(state, equalities, ZERO, False),
-            intercept(state, equalities, ZERO + 1, False),
-        )
+        positive = intercept(state, equalities, ZERO, False)
+        negative = intercept(state, equalities, ZERO + 1, False)
         for t in range(ups.size):
-            level = levels[int(group_of(state[UPPER, 0, t], equalities))]
+            level = negative if group_of(state[UPPER, 0, t], equalities) else positive
             ups[t], downs[t] = ups[t] - level, downs[t] - level
     up, down = -BARRED, BARRED
     for t in range(ups.size):
@@ -159,7 +151,7 @@ def _active_range(up: float, down: float, equalities: Equalities) -> tuple[float
 
 
 @compiled
-def _rank(slopes: Array, top: float, bottom: float, start: int, stop: int, out: Array) -> int:
+def _rank(slopes: Array, top: float, bottom: float, out: Array, start: int, stop: int) -> int:
     active = 0
     for t in range(np.uint64(start), np.uint64(stop)):
         out[0, t], out[1, t] = slopes[0, t] - bottom, top - slopes[1, t]

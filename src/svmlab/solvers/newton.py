@@ -58,9 +58,8 @@ class NewtonSchedule:
         """At most a quarter of the time that single steps would still need at their rate."""
         elapsed = self.single_steps * (costs.PAIR_STEP + self.K[0].nbytes * costs.PAIR_STEP_BYTE)
         digits_gained = math.log(3 * self.worst_violation / violation)
-        return min(
-            elapsed - self.spent, elapsed * math.log(violation / self.tol) / digits_gained / 4
-        )
+        still_needed = elapsed * math.log(violation / self.tol) / digits_gained
+        return min(elapsed - self.spent, still_needed / 4)
 
     def _try(self, state: Array, chosen: Array, allowance: float) -> bool:
         count = int(np.count_nonzero(chosen))
@@ -95,7 +94,7 @@ def newton_step(K: Array, state: Array, is_free: Array, equalities: Equalities) 
     if change @ (own[GRADIENT] - Q @ change / 2) > 0:  # or else rounding has spoilt it
         decrease = np.zeros(is_free.shape)
         decrease[outputs, rows], state[COEFFICIENTS][outputs, rows] = -change, values
-        add_stored_rows(K, np.arange(len(K)), decrease, 0, len(K), state[GRADIENT])
+        add_stored_rows(K, np.arange(len(K)), decrease, state[GRADIENT], 0, len(K))
 
 
 def _leaders(state: Array, rows: Array, equalities: Equalities) -> Array:
@@ -140,9 +139,8 @@ def _follow_bounds(own: Array, factor: Array, movers: Array, leaders: Array) -> 
                 first, length = i, distance[i]
         for i in range(count):
             bound = upper[i] if direction[i] > 0 else lower[i]
-            values[i] = (
-                bound if distance[i] <= length * (1 + 1e-12) else values[i] + length * direction[i]
-            )
+            arrives = distance[i] <= length * (1 + 1e-12)
+            values[i] = bound if arrives else values[i] + length * direction[i]
         if first < 0:
             break
         unit = np.zeros(count)

@@ -26,6 +26,17 @@ def with_slopes_of(row: Array, c: int, up: float, down: float) -> tuple[float, f
 
 
 @internal
+def load_row(state: Array, t: int | np.integer, row: Array) -> tuple[float, float]:
+    """Copy row t of the state into the scratch `row`. Returns its up and down."""
+    up, down = -BARRED, BARRED
+    for c in range(state.shape[1]):
+        for field in range(4):
+            row[field, c] = state[field, c, t]
+        up, down = with_slopes_of(row, c, up, down)
+    return up, down
+
+
+@internal
 def _clipped_step(
     value: float, gradient: float, lower: float, upper: float, curvature: float
 ) -> float:
@@ -92,11 +103,7 @@ def row_steps(K: Array, state: Array, violation: float, tol: float, most: int, f
         shuffle(order, count, steps + epoch)
         worst, active = 0.0, 0
         for t in order:
-            up, down = -BARRED, BARRED
-            for c in range(outputs):
-                for field in range(4):
-                    row[field, c] = state[field, c, t]
-                up, down = with_slopes_of(row, c, up, down)
+            up, down = load_row(state, t, row)
             own = kkt_violation(up, down, outputs > 1)
             worst, active = max(worst, own), active + (own >= -violation / 4)
             if own < max(tol / 2, violation / 8):

@@ -3,7 +3,7 @@
     repeat:
         check the KKT conditions, and stop if they hold        kkt.check_kkt
         if few rows are still active, solve for those alone    shrink
-        else select a working set, and solve for that          working_set.select
+        else select a working set, and solve for that          working_set.py
         update the gradient of all rows                        Decomposition.update_gradient
 
 A sub-problem is solved by the same loop, until its block of K is in memory. There, `solve_block`
@@ -20,39 +20,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from svmlab.arrays import Array
-from svmlab.kernels.blocks import (
-    LARGEST_BLOCK,
-    add_stored_rows,
-    block_in,
-    block_size,
-    gather_rows,
-    pad,
-)
+from svmlab.kernels import blocks
+from svmlab.kernels.blocks import LARGEST_BLOCK
 from svmlab.kernels.matrix import KernelMatrix, StoredMatrix
 from svmlab.runtime.compiled import ZERO, compiled, inlined, internal
 from svmlab.runtime.threads import Context
-from svmlab.solvers import working_set
-from svmlab.solvers.kkt import (
-    BARRED,
-    active_set,
-    check_kkt,
-    check_kkt_in_parallel,
-    down_slope,
-    group_of,
-    is_active,
-    up_slope,
-)
+from svmlab.solvers import kkt
+from svmlab.solvers.kkt import BARRED, down_slope, up_slope
 from svmlab.solvers.newton import NewtonSchedule
 from svmlab.solvers.row_steps import row_steps
-from svmlab.solvers.state import (
-    COEFFICIENTS,
-    GRADIENT,
-    LOWER,
-    UPPER,
-    Equalities,
-    put_back,
-    take_rows,
-)
+from svmlab.solvers.state import COEFFICIENTS, GRADIENT, LOWER, UPPER, put_back, take_rows
+from svmlab.solvers.working_set import WorkingSetSelector
 
 _SHRINK_BELOW = 0.3  # of the rows active; with more, copying their block costs more than it saves
 _SHRINK_FROM = 200  # rows in a block
@@ -64,7 +42,7 @@ _ACTIVE_SET_TOL, _WORKING_SET_TOL = 0.01, 0.05
 class Decomposition:
     """One run of the solver on one problem, with its count of steps."""
 
-    equalities: Equalities
+    equalities: int | None
     rows: int
     tol: float
     max_iter: int | None
@@ -79,31 +57,31 @@ class Decomposition:
         """Improve the state, gradient included, until it is within `tol`. Returns its violation."""
         if isinstance(K, StoredMatrix) and len(K) <= LARGEST_BLOCK:
             return self._solve_in_memory(K.values, state, tol, is_whole)
-        chosen, fresh, rounds = np.empty(0, np.int64), working_set.FEWEST_FRESH, 0
+        selector, rounds = WorkingSetSelector(K, self.context), 0
         while True:
-            self.begin_round()
-            violation, violations, active = check_kkt_in_parallel(
-                state, self.equalities, self.context
-            )
-            if is_whole:
-                self.record(violation)
+            violation, violations, active = self.check_kkt(state, is_whole)
             if not violation > tol or self.steps_left <= 0:
                 return violation
             rounds += 1  # in the first few, too many rows are still on their way to judge by
             rows, part_tol = shrink(violations, active, violation, tol)
-            is_shrunk = (
-                rows.size and rounds > 3 and (K.gains_from_shrinking or active <= LARGEST_BLOCK)
-            )
-            if not is_shrunk:
-                chosen = working_set.select(
-                    state, violations, violation, chosen, fresh, K, self.context
-                )
-                rows, part_tol = np.sort(chosen), max(tol / 2, _WORKING_SET_TOL * violation)
+            would_gain = K.gains_from_shrinking or active <= LARGEST_BLOCK
+            if not (is_shrunk := rows.size and rounds > 3 and would_gain):
+                rows = selector.select(state, violations, violation)
+                part_tol = max(tol / 2, _WORKING_SET_TOL * violation)
             part = take_rows(state, rows)
             self.solve(K.take(rows, self.context), part, part_tol, is_whole=False)
             if not (moved := self.update_gradient(K, state, rows, part)):
                 return violation
-            fresh = fresh if is_shrunk else working_set.next_size(fresh, moved)
+            if not is_shrunk:
+                selector.resize(moved)
+
+    def check_kkt(self, state: Array, is_whole: bool) -> tuple[float, Array, int]:
+        """Begin a round with the KKT test."""
+        self.begin_round()
+        found = kkt.check_kkt_in_parallel(state, self.equalities, self.context)
+        if is_whole:
+            self.record(found[0])
+        return found
 
     def update_gradient(self, K: KernelMatrix, state: Array, rows: Array, part: Array) -> int:
         """Take over a sub-problem's coefficients. Returns how many rows moved."""
@@ -160,12 +138,12 @@ def shrink(violations: Array, active: int, violation: float, tol: float) -> tupl
     """
     if active >= _SHRINK_BELOW * violations.shape[1]:
         return np.empty(0, np.int64), tol
-    return active_set(violations, np.float64(0)), max(tol, _ACTIVE_SET_TOL * violation)
+    return kkt.active_set(violations, np.float64(0)), max(tol, _ACTIVE_SET_TOL * violation)
 
 
 @inlined
 def solve_block(
-    K: Array, state: Array, equalities: Equalities, tol: float, most: int, history: Array
+    K: Array, state: Array, equalities: int | None, tol: float, most: int, history: Array
 ) -> tuple[int, int]:
     """The same loop on a block in memory, compiled, with a stack in place of recursion.
 
@@ -175,7 +153,7 @@ def solve_block(
     stack, steps, rounds, has_moved = [(K, state, np.empty(0, np.int64), tol)], 0, 0, True
     while True:
         K, state, rows, tol = stack[-1]
-        violation, violations, active = check_kkt(state, equalities)
+        violation, violations, active = kkt.check_kkt(state, equalities)
         if len(stack) == 1:
             for later in range(min(rounds, history.size - 1), history.size):
                 history[later] = violation
@@ -186,13 +164,15 @@ def solve_block(
                 return steps, rounds
             moved, decrease = put_back(stack[-1][1], rows, state)
             K, state, has_moved = stack[-1][0], stack[-1][1], moved.size > 0
-            add_stored_rows(K, moved, decrease, ZERO, len(K), state[GRADIENT])
+            blocks.add_stored_rows(K, moved, decrease, state[GRADIENT], ZERO, len(K))
             continue
         may_shrink = len(K) >= _SHRINK_FROM
         rows, part_tol = shrink(violations, active if may_shrink else len(K), violation, tol)
         if rows.size:
-            block = pad(block_in(np.empty(block_size(rows.size), K.dtype), rows.size))
-            gather_rows(K, rows, rows, block)
+            block = blocks.pad(
+                blocks.block_in(np.empty(blocks.block_size(rows.size), K.dtype), rows.size)
+            )
+            blocks.gather_rows(K, rows, rows, block)
             stack.append((block, take_rows(state, rows), rows, part_tol))
             continue
         # The steps keep their own rounded gradient, so they come back to have it renewed.
@@ -202,26 +182,28 @@ def solve_block(
         else:
             taken, aim = 0, 0.95 * tol if equalities == 1 else violation / 4
             for group in range(equalities):
-                taken += pair_steps(K, state, equalities, group, violation, aim, burst - taken, few)
+                taken += pair_steps(K, state, equalities, group, aim, burst - taken, few)
         steps, has_moved = steps + taken, taken > 0
 
 
 @internal
 def pair_steps(
-    K: Array,
-    state: Array,
-    equalities: int,
-    group: int,
-    violation: float,
-    tol: float,
-    most: int,
-    few: int,
+    K: Array, state: Array, equalities: int, group: int, tol: float, most: int, few: int
 ) -> int:
-    """SMO steps under one of the equalities, until within `tol` or `few` are active."""
+    """SMO steps under one of the equalities, until within `tol` or only `few` rows are active.
+
+    Here a is y alpha and g is the gradient. A step raises a_i and lowers a_j by the same length,
+    which keeps their sum. Along that line the objective is a parabola with
+
+        slope      gradient_gap = g_i - g_j
+        curvature  K_ii + K_jj - 2 K_ij
+
+    so the best length is gradient_gap / curvature, and it gains gradient_gap^2 / (2 curvature).
+    """
     count, width, real = K.shape[0], K.shape[1], K.dtype.type
     a, lower, upper = state[COEFFICIENTS, 0], state[LOWER, 0], state[UPPER, 0]
     zero, two = real(0), real(2)
-    g, diagonal, no_rise, no_fall, size = _working_copy(K, state, equalities, group)
+    g, diagonal, no_rise, no_fall, size, violation = _working_copy(K, state, equalities, group)
     unit, flat, before = real(1 / size), real(1e-12), a.copy()
 
     i, j, steps, move, floor, next_count = 0, 0, 0, zero, real(-2 * violation), count // 4
@@ -264,7 +246,8 @@ def pair_steps(
 
     for t in range(count):
         before[t] -= a[t]
-    add_stored_rows(K, np.arange(count), before.reshape(1, -1), ZERO, count, state[GRADIENT])
+    decrease = before.reshape(1, -1)
+    blocks.add_stored_rows(K, np.arange(count), decrease, state[GRADIENT], ZERO, count)
     return steps
 
 
@@ -288,27 +271,28 @@ def _packed(score: float, row: int) -> np.int32:
 @internal
 def _working_copy(
     K: Array, state: Array, equalities: int, group: int
-) -> tuple[Array, Array, Array, Array, float]:
-    """The gradient, K's diagonal, the penalties that bar a rise and a fall, and K's size."""
-    (count, width), up, size = K.shape, -BARRED, 1e-25
+) -> tuple[Array, Array, Array, Array, float, float]:
+    """The gradient, K's diagonal, what bars a rise and a fall, K's size, and the violation."""
+    (count, width), up, down, size = K.shape, -BARRED, BARRED, 1e-25
     g, diagonal = np.empty(width, K.dtype), np.empty(width, K.dtype)
     no_rise, no_fall = np.empty(width, K.dtype), np.empty(width, K.dtype)
     for t in range(width):  # the padding, and rows under another equality, can never move
         g[t], diagonal[t], no_rise[t], no_fall[t] = 0, 0, BARRED, BARRED
-        if t < count and group_of(state[UPPER, 0, t], equalities) == group:
+        if t < count and kkt.group_of(state[UPPER, 0, t], equalities) == group:
             value, upper = state[COEFFICIENTS, 0, t], state[UPPER, 0, t]
             no_rise[t] = -up_slope(value, 0.0, upper)
             no_fall[t] = down_slope(value, 0.0, state[LOWER, 0, t])
             up = max(up, up_slope(value, state[GRADIENT, 0, t], upper))
+            down = min(down, down_slope(value, state[GRADIENT, 0, t], state[LOWER, 0, t]))
     for t in range(count):
         g[t], diagonal[t] = state[GRADIENT, 0, t] - up * (up > -BARRED), K[t, t]
         size = max(size, abs(diagonal[t]), abs(K[0, t]))
-    return g, diagonal, no_rise, no_fall, size
+    return g, diagonal, no_rise, no_fall, size, max(up - down, 0.0)
 
 
 @internal
 def _count_active(g: Array, no_rise: Array, no_fall: Array, top: float, bottom: float) -> int:
     count = 0
     for t in range(g.size):
-        count += is_active(g[t] - no_rise[t], g[t] + no_fall[t], top, bottom)
+        count += kkt.is_active(g[t] - no_rise[t], g[t] + no_fall[t], top, bottom)
     return count

@@ -1,50 +1,46 @@
 """Working-set selection: which rows to optimise next (Joachims, 1999; Wen et al., 2018)."""
 
+from functools import partial
+
 import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.kernels.matrix import KernelMatrix
-from svmlab.runtime import costs
 from svmlab.runtime.compiled import compiled, internal
+from svmlab.runtime.costs import KKT_ROW
 from svmlab.runtime.threads import Context
 from svmlab.solvers.kkt import BARRED
 from svmlab.solvers.state import COEFFICIENTS, LOWER, UPPER
 
-FEWEST_FRESH, _MOST_FRESH, _MOST_KEPT = 128, 512, 512
+_FEWEST_FRESH, _MOST_FRESH, _MOST_KEPT = 128, 512, 512
 _BINS = 255
 
 
-def select(
-    state: Array,
-    violations: Array,
-    violation: float,
-    previous: Array,
-    fresh: int,
-    K: KernelMatrix,
-    context: Context,
-) -> Array:
-    """The last set's free rows, newest first, and the `fresh` others that violate most.
+class WorkingSetSelector:
+    """Each set is the last one's free rows, newest first, and the fresh rows that violate most.
 
-    Keeping free rows stops consecutive sets from undoing each other's work. Overwrites
-    `violations`.
+    Keeping free rows stops consecutive sets from undoing each other's work.
     """
-    half = K.largest_block // 2
-    kept, fresh = _free_rows(state, violations, previous, min(_MOST_KEPT, half)), min(fresh, half)
-    shortlists = context.map_chunks(
-        lambda start, stop: _most_violating(violations, start, stop, violation, fresh),
-        len(K),
-        2 * costs.KKT_ROW,
-    )
-    if len(shortlists) > 1:
-        rows = np.concatenate(shortlists)
-        best = _most_violating(violations.take(rows, axis=1), 0, len(rows), violation, fresh)
-        shortlists = [rows[best]]
-    return np.concatenate([kept, *shortlists])
 
+    def __init__(self, K: KernelMatrix, context: Context) -> None:
+        self.K, self.context = K, context
+        self.chosen, self.fresh = np.empty(0, np.int64), _FEWEST_FRESH
 
-def next_size(fresh: int, moved: int) -> int:
-    """A fresh row costs its part of the block even if it stays, so the count follows the moves."""
-    return min(max(8 * moved, FEWEST_FRESH), 2 * fresh, _MOST_FRESH)
+    def select(self, state: Array, violations: Array, violation: float) -> Array:
+        """The next working set. This overwrites `violations`."""
+        half = self.K.largest_block // 2
+        kept = _free_rows(state, violations, self.chosen, min(_MOST_KEPT, half))
+        shortlist = partial(_most_violating, violation, min(self.fresh, half))
+        lists = self.context.map_chunks(partial(shortlist, violations), len(self.K), 2 * KKT_ROW)
+        fresh = np.concatenate(lists)
+        if len(lists) > 1:
+            fresh = fresh[shortlist(violations.take(fresh, axis=1), 0, len(fresh))]
+        self.chosen = np.concatenate([kept, fresh])
+        return np.sort(self.chosen)
+
+    def resize(self, moved: int) -> None:
+        """A fresh row costs its kernel values even if it stays, so the count follows the moves."""
+        self.fresh = min(max(8 * moved, _FEWEST_FRESH), 2 * self.fresh, _MOST_FRESH)
 
 
 @compiled
@@ -59,7 +55,7 @@ def _free_rows(state: Array, violations: Array, previous: Array, most: int) -> A
 
 
 @compiled
-def _most_violating(violations: Array, start: int, stop: int, violation: float, most: int) -> Array:
+def _most_violating(violation: float, most: int, violations: Array, start: int, stop: int) -> Array:
     """Half for rising and half for falling. The plain way sorts, but a histogram takes one pass."""
     total, scale = stop - start, np.float32((_BINS - 1) / (1.25 * violation))
     chosen, bins, count = np.empty(most, np.int64), np.empty(total, np.uint8), 0

@@ -27,9 +27,8 @@ class Examples:
     def of(X: Matrix, y: Array, weights: Any = None) -> "Examples":
         classes = np.unique(y)
         check_class_count(len(classes))
-        return Examples(
-            as_matrix(X), classes.searchsorted(y), classes, _row_weights(weights, len(y))
-        )
+        labels = classes.searchsorted(y)
+        return Examples(as_matrix(X), labels, classes, _row_weights(weights, len(y)))
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -14,7 +14,7 @@ from svmlab.training.examples import Examples
 from svmlab.training.probabilities import calibrated
 from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
-from svmlab.training.subproblems import make_code, solve_code
+from svmlab.training.subproblems import Subproblems, make_code
 
 _MANY_ROWS = 5000
 
@@ -47,21 +47,18 @@ def fit_path(
     if recipe.class_weight is not None:
         weighted = replace(data, weights=data.weights * factors[data.labels])
 
-    code = make_code(recipe, weighted, context)
-    fits = solve_code(recipe, Cs, weighted, code, context.part(0.25 if recipe.probability else 1))
+    subproblems = Subproblems(recipe, weighted, make_code(recipe, weighted, context))
+    fits = subproblems.solve(Cs, context.part(0.25 if recipe.probability else 1))
     if recipe.probability:
         fits = iter(calibrated(list(fits), weighted, factors, context.part(0.75)))
     if preprocessor is None and is_whole:
         return fits
-    return (
-        replace(
-            one,
-            model=replace(one.model, preprocessor=preprocessor),
-            rows=rows,
-            support=rows[one.support],
-        )
-        for one in fits
-    )
+
+    def on_given_rows(one: Fit) -> Fit:
+        model = replace(one.model, preprocessor=preprocessor)
+        return replace(one, model=model, rows=rows, support=rows[one.support])
+
+    return map(on_given_rows, fits)
 
 
 def _without_empty_classes(data: Examples, factors: Array) -> tuple[Examples, Array]:

@@ -70,9 +70,8 @@ def _stratified_sample(strata: Array, share: float, seed: int) -> Array:
     if not (classes := len(np.unique(strata[can_give]))):
         return can_give
     size = min(max(math.ceil(share * len(can_give)), classes), len(can_give) - classes)
-    return train_test_split(can_give, test_size=size, random_state=seed, stratify=strata[can_give])[
-        1
-    ]
+    own = strata[can_give]
+    return train_test_split(can_give, test_size=size, random_state=seed, stratify=own)[1]
 
 
 def k_fold(labels: Array, groups: Array | None, count: int, seed: int | None) -> list[Fold]:
@@ -99,26 +98,20 @@ def folds_from(
     One that parts a group is refused if `strict`, as it should be when the user gave the groups.
     Otherwise it is made to split the groups in place of the rows, unless it goes by position.
     """
+    from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
+
     folds = list(_split(splitter, labels, groups, X))
-    if groups is None or not any(
-        np.isin(groups[test], groups[train]).any() for train, test in folds
-    ):
+    if groups is None or not any(np.isin(groups[a], groups[b]).any() for a, b in folds):
         return folds
     if strict:
         raise InputError(
             f"{type(splitter).__name__} puts rows of one group on both sides; use a number of "
             "folds, or a splitter that keeps groups, such as StratifiedGroupKFold"
         )
-    if goes_by_position(splitter):
+    if isinstance(splitter, TimeSeriesSplit | PredefinedSplit):
         return folds
     units = _Groups.of(labels, groups)
     return [units.fold(*pair) for pair in _split(splitter, units.strata, None)]
-
-
-def goes_by_position(splitter: Any) -> bool:
-    from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
-
-    return isinstance(splitter, TimeSeriesSplit | PredefinedSplit)
 
 
 def _split(splitter: Any, labels: Array, groups: Array | None, X: Any = None) -> Iterable[Fold]:

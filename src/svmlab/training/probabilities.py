@@ -11,7 +11,7 @@ from svmlab.runtime.threads import Context
 from svmlab.training.examples import Examples
 from svmlab.training.folds import k_fold
 from svmlab.training.result import Fit
-from svmlab.training.subproblems import solve_code
+from svmlab.training.subproblems import Subproblems
 
 _MOST_HELD_OUT_SCORES = 2**24
 
@@ -28,9 +28,8 @@ def calibrated(fits: list[Fit], data: Examples, factors: Array, context: Context
     # With more folds than a class has rows, each fold would weaken just the classes that it tests.
     folds = k_fold(data.labels, data.groups, int(np.clip(np.median(sizes), 2, FOLDS)), recipe.seed)
     # Many outputs by many rows would not fit in memory, so only some rows may be scored.
-    scored = data.share_of_each_class(
-        _MOST_HELD_OUT_SCORES / (code.shape[1] * len(data)), recipe.seed
-    )
+    affordable = _MOST_HELD_OUT_SCORES / (code.shape[1] * len(data))
+    scored = data.share_of_each_class(affordable, recipe.seed)
     scores = np.empty((len(fits), code.shape[1], len(scored)))
 
     for train, test in folds:
@@ -40,7 +39,7 @@ def calibrated(fits: list[Fit], data: Examples, factors: Array, context: Context
         if not (held_out := np.isin(scored, test)).any():
             continue
         seen = data.X[kept[sample_of(len(kept), 200)]]
-        for at, one in enumerate(solve_code(recipe, Cs, data.take(kept), code, part)):
+        for at, one in enumerate(Subproblems(recipe, data.take(kept), code).solve(Cs, part)):
             # With fewer rows to pay for, the same C gives smaller scores than the final model's,
             # which would make that overconfident. Rows that both saw tell by how much.
             final, own = (np.linalg.norm(f.model.scores(seen, context)) for f in (fits[at], one))
@@ -55,12 +54,8 @@ def calibrated(fits: list[Fit], data: Examples, factors: Array, context: Context
     totals = np.bincount(data.labels, data.weights)
     weights = weights * (totals / factors / np.bincount(labels, weights))[labels]
     known = labels, weights, factors * recipe.strategy.class_weights(totals), sizes
-    is_joint = recipe.strategy.loss.is_joint
-    calibrations = [
-        calibrate(one.model.decoder, is_joint, own, *known)
-        for one, own in zip(fits, scores, strict=True)
-    ]
-    return [
-        replace(one, model=replace(one.model, calibration=calibration), notes=notes)
-        for one, calibration in zip(fits, calibrations, strict=True)
-    ]
+    results = []
+    for one, held in zip(fits, scores, strict=True):
+        calibration = calibrate(one.model.decoder, recipe.strategy.loss.is_joint, held, *known)
+        results.append(replace(one, model=replace(one.model, calibration=calibration), notes=notes))
+    return results

@@ -55,12 +55,6 @@ class Recipe:
     def at(self, C: float) -> "Recipe":
         return self if C == self.C else replace(self, C=C)
 
-    @property
-    def penalty(self) -> str:
-        """C, or the lambda that a gradient backend was given in its place."""
-        strength = getattr(self.backend, "regularization", None)
-        return f"C={self.C:g}" if strength is None else f"lambda={strength:g}"
-
     @cached_property
     def kind(self) -> ProblemKind:
         return self._kind(self.kernel, self.backend, self.strategy, self.intercept)

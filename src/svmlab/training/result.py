@@ -65,9 +65,7 @@ class Fit:
         for name in histories[0] if histories else ():
             if own := [history[name] for history in histories if history[name]]:
                 longest = max(map(len, own))
-                padded = np.sort(
-                    [curve + curve[-1:] * (longest - len(curve)) for curve in own], axis=0
-                )
+                padded = np.sort([one + one[-1:] * (longest - len(one)) for one in own], axis=0)
                 curves[name] = _COMBINED_BY.get(name, np.sum)(padded, axis=0).tolist()
         return curves
 
@@ -75,10 +73,8 @@ class Fit:
     def margins(self) -> Margins:
         solutions, problems, count = self.solutions, self.solutions.problems, len(self.rows)
         found = Margins(np.full(count, np.inf), np.full(count, np.nan), np.zeros(count, bool))
-        margins, squares = (
-            solutions.columns.margins(solutions.scores),
-            solutions.certificate.squared_norms,
-        )
+        margins = solutions.columns.margins(solutions.scores)
+        squares = solutions.certificate.squared_norms
         lengths = np.sqrt(np.where(squares > 0, squares, np.nan))
         np.minimum.at(found.functional, problems.rows, margins)
         np.fmin.at(found.geometric, problems.rows, margins / lengths.repeat(problems.sizes))

@@ -7,6 +7,7 @@ share the fold's preprocessing and kernel values, and each starts from the last 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -25,6 +26,7 @@ Scoring = Callable[[Fit, Examples, Examples, Context], float]
 """From a fit, its training rows and the held-out rows."""
 Folds = Sequence[tuple[Array, Array]]
 Point = dict[str, Any]
+Grid = list[Point]
 
 _HALVING_FACTOR, _FEWEST_ROWS_TO_HALVE = 3, 300
 
@@ -39,7 +41,7 @@ class Search:
     """The grid's scores. With halving, each point has those of the last round that it reached."""
 
     axes: dict[str, list[Any]]
-    points: list[Point]
+    points: Grid
     scores: Array
     """Points by folds."""
     rows: Array
@@ -71,9 +73,7 @@ class Search:
         """The scores, under `GridSearchCV`'s column names."""
         return {
             "params": self.points,
-            **{
-                f"param_{key}": np.array([point[key] for point in self.points]) for key in self.axes
-            },
+            **{f"param_{key}": np.array([one[key] for one in self.points]) for key in self.axes},
             **{f"split{fold}_test_score": scores for fold, scores in enumerate(self.scores.T)},
             "mean_test_score": self.scores.mean(axis=1),
             "std_test_score": self.scores.std(axis=1),
@@ -106,9 +106,8 @@ def make_grid(recipe: Recipe, data: Examples, given: Mapping[str, Any]) -> dict[
         axes.pop("gamma", None)
     for key, values in axes.items():
         if key not in known:
-            raise InputError(
-                f"kernel={recipe.kernel.name} has no {key} to tune; {suggestion(key, known)}"
-            )
+            hint = suggestion(key, known)
+            raise InputError(f"kernel={recipe.kernel.name} has no {key} to tune; {hint}")
         if not (values := np.ravel(np.array(values, object)).tolist()):
             raise InputError(f"the grid has no values for {key}; give at least one")
         for value in values:
@@ -160,70 +159,50 @@ def search(
 
 
 def _score(
-    recipe: Recipe,
-    data: Examples,
-    points: list[Point],
-    folds: Folds,
-    scorer: Scoring,
-    context: Context,
+    recipe: Recipe, data: Examples, points: Grid, folds: Folds, scorer: Scoring, context: Context
 ) -> tuple[Array, list[str]]:
     paths: dict[tuple[Any, ...], list[int]] = {}
     for at, point in enumerate(points):
         paths.setdefault(tuple(v for key, v in point.items() if key != "C"), []).append(at)
     cells = list(product(paths.values(), range(len(folds))))
-    tasks = [
-        _FoldPath(at_point(recipe, points[path[0]]), [points[at]["C"] for at in path], *folds[fold])
-        for path, fold in cells
-    ]
+    tasks = [([points[at] for at in path], *folds[fold]) for path, fold in cells]
+    score_path = partial(_score_path, recipe, data, scorer)
     if _is_on_a_cluster():
         from joblib import Parallel, delayed
 
-        results = Parallel(n_jobs=-1)(delayed(task.run_alone)(data, scorer) for task in tasks)
+        results = Parallel(n_jobs=-1)(delayed(_on_one_thread)(score_path, task) for task in tasks)
     else:
-        sizes = [len(task.Cs) for task in tasks]
         at_once = context.tasks_that_fit(_task_bytes(recipe, data))
-        results = context.map(
-            lambda task, part: task.run(data, scorer, part), tasks, sizes, at_once
-        )
+        results = context.map(score_path, tasks, [len(path) for path, _ in cells], at_once)
     scores = np.empty((len(points), len(folds)))
     for (path, fold), (values, _) in zip(cells, results, strict=True):
         scores[path, fold] = values
     return scores, [note for _, note in results if note]
 
 
-@dataclass(frozen=True)
-class _FoldPath:
-    recipe: Recipe
-    Cs: list[float]
-    train: Array
-    test: Array
+def _score_path(
+    recipe: Recipe, data: Examples, scorer: Scoring, task: tuple, context: Context
+) -> tuple[list[float], str | None]:
+    """One fold's scores at points that differ only in C, and any note."""
+    points, train, test = task
+    Cs, training, held_out = [point["C"] for point in points], data.take(train), data.take(test)
+    try:
+        fits = fit_path(at_point(recipe, points[0]), Cs, training, context)
+    except InputError as error:
+        return [math.nan] * len(Cs), f"some points could not be fitted: {error}"
+    scores, previous, is_exact = list[float](), np.empty(0), True
+    for fit in fits:
+        # Once no support vector is bounded, a larger C gives the same model.
+        is_repeat = scorer is accuracy and not fit.model.calibration
+        is_repeat = is_repeat and np.array_equal(fit.solutions.scores, previous)
+        scores.append(scores[-1] if is_repeat else scorer(fit, training, held_out, context))
+        previous, is_exact = fit.solutions.scores, is_exact and fit.solutions.converged
+    return scores, None if is_exact else "some fits of the search did not converge"
 
-    def run(
-        self, data: Examples, scorer: Scoring, context: Context
-    ) -> tuple[list[float], str | None]:
-        try:
-            fits = fit_path(self.recipe, self.Cs, training := data.take(self.train), context)
-        except InputError as error:
-            return [math.nan] * len(self.Cs), f"some points could not be fitted: {error}"
-        held_out, scores = data.take(self.test), list[float]()
-        previous, is_exact = None, True
-        for fit in fits:
-            # Once no support vector is bounded, a larger C gives the same model.
-            is_repeat = (
-                previous
-                and scorer is accuracy
-                and not fit.model.calibration
-                and np.array_equal(fit.solutions.scores, previous.solutions.scores)
-            )
-            scores.append(scores[-1] if is_repeat else scorer(fit, training, held_out, context))
-            previous, is_exact = fit, is_exact and fit.solutions.converged
-        return scores, None if is_exact else "some fits of the search did not converge"
 
-    def run_alone(self, data: Examples, scorer: Scoring) -> tuple[list[float], str | None]:
-        with open_context(
-            n_jobs=1
-        ) as context:  # the cluster decides how many tasks share a machine
-            return self.run(data, scorer, context)
+def _on_one_thread(function: Callable[[Any, Context], Any], task: Any) -> Any:
+    with open_context(n_jobs=1) as context:  # the cluster decides how many tasks share a machine
+        return function(task, context)
 
 
 def _task_bytes(recipe: Recipe, data: Examples) -> int:

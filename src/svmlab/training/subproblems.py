@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -30,29 +31,95 @@ _LARGEST_WEIGHTS = 2**26  # features x outputs; past it, sparse support vectors 
 def make_code(recipe: Recipe, data: Examples, context: Context) -> Array:
     if len(data.classes) == 2 and not recipe.strategy.loss.is_joint:
         return TWO_CLASSES
-    return recipe.strategy.code(
-        len(data.classes), lambda: _class_distances(recipe, data, context), recipe.seed
-    )
+    distances = partial(_class_distances, recipe, data, context)
+    return recipe.strategy.code(len(data.classes), distances, recipe.seed)
 
 
-def solve_code(
-    recipe: Recipe, Cs: Sequence[float], data: Examples, code: Array, context: Context
-) -> Iterator[Fit]:
-    """A fit for each C. A model is assembled only when asked for, as each holds its own vectors."""
-    recipe, factor = replace(recipe, backend=_backend_for(recipe, data, code)), None
-    kernel, X = recipe.kernel, data.X
-    if isinstance(recipe.backend, LowRank):
-        factor = recipe.backend.factor(kernel, X, recipe.seed, context)
-        kernel, X = Linear(), factor.features
-    by_class = data.labels.astype(np.int16).argsort(kind="stable")  # a radix sort
-    problems, cells = _pose(
-        recipe, Cs[0], data, code, Points.of(kernel, X, recipe.kind.intercept), by_class
-    )
-    path = recipe.backend.solve_all(problems, [1.0, *(C / Cs[0] for C in Cs[1:])], context)
-    return (
-        _assemble(recipe.at(C), data, code, solutions, cells, by_class, factor)
-        for C, solutions in zip(Cs, path, strict=True)
-    )
+class Subproblems:
+    """A problem for each column of the code, on the rows of the classes that it names."""
+
+    def __init__(self, recipe: Recipe, data: Examples, code: Array) -> None:
+        self.recipe = replace(recipe, backend=_backend_for(recipe, data, code))
+        self.data, self.code = data, code
+        self.by_class = data.labels.astype(np.int16).argsort(kind="stable")  # a radix sort
+        self.factor: NystromFactor | None = None
+        self.cells: Array | None = None
+        """Where each coefficient goes in LIBSVM's layout, which has a row for each output that a
+        class is in. None if every class is in every output."""
+
+    def solve(self, Cs: Sequence[float], context: Context) -> Iterator[Fit]:
+        """A fit for each C. Each holds its own vectors, so it is assembled only when asked for."""
+        recipe, kernel, X = self.recipe, self.recipe.kernel, self.data.X
+        if isinstance(recipe.backend, LowRank):
+            self.factor = recipe.backend.factor(kernel, X, recipe.seed, context)
+            kernel, X = Linear(), self.factor.features
+        problems = self._pose(Cs[0], Points.of(kernel, X, recipe.kind.intercept))
+        path = recipe.backend.solve_all(problems, [1.0, *(C / Cs[0] for C in Cs[1:])], context)
+        return map(self._assemble, Cs, path)
+
+    def _pose(self, C: float, points: Points) -> Problems:
+        recipe, data, code = self.recipe, self.data, self.code
+        loss, count, outputs = recipe.strategy.loss, len(data), code.shape[1]
+        if loss.is_joint:
+            rows, starts = points.rows, np.array([0, count])
+            signs = code.T.take(data.labels, axis=1)
+        elif code.all():
+            rows, starts = np.tile(points.rows, outputs), count * np.arange(outputs + 1)
+            signs = code.T.take(data.labels, axis=1).reshape(1, -1)
+        else:
+            counts, (output, label) = data.counts(), code.T.nonzero()
+            members = [self.by_class[a:b] for a, b in pairwise([0, *counts.cumsum().tolist()])]
+            rows = np.concatenate([members[c] for c in label.tolist()])
+            signs = code[label, output].repeat(counts[label])[None]
+            starts = np.concatenate([[0], (counts @ np.abs(code)).cumsum()])
+            layout_rows = (code != 0).cumsum(axis=1)[label, output] - 1
+            self.cells = (count * layout_rows).repeat(counts[label]) + rows
+        costs = (C * data.weights)[rows]
+        factors = recipe.strategy.output_weights(code, np.bincount(data.labels, data.weights))
+        if factors is not None:
+            costs *= factors.T.take(data.labels, axis=1).ravel()
+        gram, intercept = KernelMatrix(points.at(rows), evaluations=[]), recipe.kind.intercept
+        return Problems(classification(gram, loss, signs, costs, intercept, recipe.seed), starts)
+
+    def _assemble(self, C: float, solutions: Solutions) -> Fit:
+        recipe, data, code = self.recipe.at(C), self.data, self.code
+        is_single = code.shape[1] == 1
+        decoder = Decoder("vote", code) if is_single else recipe.strategy.decoder(code, solutions)
+        if self.cells is None:
+            dual = solutions.coefficients.reshape(-1, len(data))
+        else:
+            dual = np.zeros((np.count_nonzero(code, axis=1).max(), len(data)))
+            dual.ravel()[self.cells] = solutions.coefficients[0]
+        is_support = np.asarray(dual.any(axis=0))
+        if solutions.weights:
+            is_support[solutions.problems.rows[solutions.is_support]] = True
+        support = self.by_class[is_support[self.by_class]]
+        dual = dual.take(support, axis=1)
+        model = Model(data.classes, self._scorer(decoder, solutions, support, dual), decoder)
+        return Fit(model, recipe, np.arange(len(data)), support, dual, solutions)
+
+    def _scorer(self, decoder: Decoder, solved: Solutions, support: Array, dual: Array) -> Scorer:
+        """A linear model keeps w = BX, and any other its support vectors."""
+        kernel, data, b = self.recipe.kernel, self.data, solved.whole_intercepts
+        problems, every_output = solved.problems, np.arange(len(b))[None]
+        points = problems.columns.gram.points
+        is_too_wide = is_sparse(points.source) and points.source.width * len(b) > _LARGEST_WEIGHTS
+        if solved.weights:
+            W = np.vstack([solved.weights[at] for at in range(len(problems))])
+        elif points.is_linear and not is_too_wide:
+            outputs = every_output.reshape(len(problems), -1)
+            W = points.normals(Weights(solved.coefficients, problems.starts, outputs))
+        elif self.cells is None:
+            groups = np.array([0, len(support)])
+            return Expansion(kernel, data.X[support], groups, every_output, dual, b)
+        else:
+            groups = data.labels[support].searchsorted(np.arange(len(data.classes) + 1))
+            return Expansion(kernel, data.X[support], groups, decoder.own_outputs[0], dual, b)
+        if factor := self.factor:
+            groups, dual = np.array([0, len(factor.landmarks)]), W @ factor.whitening.T
+            return Expansion(kernel, data.X[factor.landmarks], groups, every_output, dual, b)
+        shift = W @ points.centre if points.centre.size else 0
+        return Hyperplanes(np.ascontiguousarray(W.T), b - shift)
 
 
 def _backend_for(recipe: Recipe, data: Examples, code: Array) -> Backend:
@@ -67,99 +134,6 @@ def _backend_for(recipe: Recipe, data: Examples, code: Array) -> Backend:
             f"problem, and this has {size:,}; use backend=smo"
         )
     return backend
-
-
-def _pose(
-    recipe: Recipe, C: float, data: Examples, code: Array, points: Points, by_class: Array
-) -> tuple[Problems, Array | None]:
-    """A problem for each column of the code, on the rows of the classes that it names.
-
-    Also where each coefficient goes in LIBSVM's layout, which has a row for each output that a
-    class is in. That is None if every class is in every output.
-    """
-    loss, count, (_, outputs), cells = recipe.strategy.loss, len(data), code.shape, None
-    factors = recipe.strategy.output_weights(code, np.bincount(data.labels, data.weights))
-    if loss.is_joint:
-        rows, signs, starts = points.rows, code.T.take(data.labels, axis=1), np.array([0, count])
-    elif code.all():
-        rows, starts = np.tile(points.rows, outputs), count * np.arange(outputs + 1)
-        signs = code.T.take(data.labels, axis=1).reshape(1, -1)
-    else:
-        counts, (output, label) = data.counts(), code.T.nonzero()
-        members = [by_class[a:b] for a, b in pairwise([0, *counts.cumsum().tolist()])]
-        rows = np.concatenate([members[c] for c in label.tolist()])
-        signs = code[label, output].repeat(counts[label])[None]
-        starts = np.concatenate([[0], (counts @ np.abs(code)).cumsum()])
-        cells = (count * ((code != 0).cumsum(axis=1)[label, output] - 1)).repeat(
-            counts[label]
-        ) + rows
-    costs = (C * data.weights)[rows]
-    if factors is not None:
-        costs *= factors.T.take(data.labels, axis=1).ravel()
-    gram = KernelMatrix(points.at(rows), evaluations=[])
-    columns = classification(gram, loss, signs, costs, recipe.kind.intercept, recipe.seed)
-    return Problems(columns, starts), cells
-
-
-def _assemble(
-    recipe: Recipe,
-    data: Examples,
-    code: Array,
-    solutions: Solutions,
-    cells: Array | None,
-    by_class: Array,
-    factor: NystromFactor | None,
-) -> Fit:
-    is_single = code.shape[1] == 1
-    decoder = Decoder("vote", code) if is_single else recipe.strategy.decoder(code, solutions)
-    if cells is None:
-        dual = solutions.coefficients.reshape(-1, len(data))
-    else:
-        dual = np.zeros((np.count_nonzero(code, axis=1).max(), len(data)))
-        dual.ravel()[cells] = solutions.coefficients[0]
-    is_support = np.asarray(dual.any(axis=0))
-    if solutions.weights:
-        is_support[solutions.problems.rows[solutions.is_support]] = True
-    support = by_class[is_support[by_class]]
-    dual = dual.take(support, axis=1)
-    scorer = _scorer(recipe, data, decoder, solutions, support, dual, factor)
-    return Fit(
-        Model(data.classes, scorer, decoder), recipe, np.arange(len(data)), support, dual, solutions
-    )
-
-
-def _scorer(
-    recipe: Recipe,
-    data: Examples,
-    decoder: Decoder,
-    solutions: Solutions,
-    support: Array,
-    dual: Array,
-    factor: NystromFactor | None,
-) -> Scorer:
-    """A linear model keeps w = BX, and any other its support vectors."""
-    problems, b = solutions.problems, solutions.whole_intercepts
-    points, every_output = problems.columns.gram.points, np.arange(len(b))[None]
-    if solutions.weights:
-        W = np.vstack([solutions.weights[at] for at in range(len(problems))])
-    elif points.is_linear and not (
-        is_sparse(points.source) and points.source.width * len(b) > _LARGEST_WEIGHTS
-    ):
-        outputs = every_output.reshape(len(problems), -1)
-        W = points.normals(Weights(solutions.coefficients, problems.starts, outputs))
-    elif decoder.code.all():
-        return Expansion(
-            recipe.kernel, data.X[support], np.array([0, len(support)]), every_output, dual, b
-        )
-    else:
-        groups = data.labels[support].searchsorted(np.arange(len(data.classes) + 1))
-        return Expansion(recipe.kernel, data.X[support], groups, decoder.own_outputs[0], dual, b)
-    if factor:
-        groups, dual = np.array([0, len(factor.landmarks)]), W @ factor.whitening.T
-        return Expansion(recipe.kernel, data.X[factor.landmarks], groups, every_output, dual, b)
-    return Hyperplanes(
-        np.ascontiguousarray(W.T), b - (W @ points.centre if points.centre.size else 0)
-    )
 
 
 def _class_distances(recipe: Recipe, data: Examples, context: Context) -> Array:
