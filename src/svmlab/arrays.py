@@ -32,11 +32,11 @@ def dense(X: Matrix) -> Array:
 
 def column_moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
     """Each column's weighted mean and variance."""
-    shares = weights / weights.sum()
-    mean = shares @ X
+    fractions = weights / weights.sum()
+    mean = fractions @ X
     if is_sparse(X):
         # Sums of squared deviations, not of squares: a large offset must not cancel.
-        stored = np.repeat(shares, np.diff(X.indptr))
+        stored = np.repeat(fractions, np.diff(X.indptr))
         spread = np.bincount(X.indices, stored * (X.data - mean[X.indices]) ** 2, X.shape[1])
         zeros = 1 - np.bincount(X.indices, stored, X.shape[1])
         zeros[np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]] = 0
@@ -44,7 +44,7 @@ def column_moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
     variance, step = np.zeros_like(mean), 1 + 2**16 // X.shape[1]
     for start in range(0, len(X), step):
         deviations = X[start : start + step] - mean
-        variance += shares[start : start + step] @ np.square(deviations, out=deviations)
+        variance += fractions[start : start + step] @ np.square(deviations, out=deviations)
     return mean, variance
 
 

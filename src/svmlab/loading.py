@@ -14,9 +14,29 @@ from svmlab.tracking import using_mlflow
 
 
 def load(source: Path | str, tracking_uri: str | None = None) -> Predictor:
-    """Load an svmlab or LIBSVM model file, an MLflow model URI, or `latest`. No code is run.
+    """Load a model from a file or a run store. No code from it is run.
 
-    The run that `latest` stands for is named in a logged warning, by default on standard error.
+    Parameters
+    ----------
+    source : path or str
+        An svmlab or LIBSVM model file, `runs:/ID/model`, `models:/NAME/VERSION`, or `latest`. The
+        run that `latest` stands for is named in a logged warning, by default on standard error.
+    tracking_uri : str, optional
+        The run store. None takes `MLFLOW_TRACKING_URI`, or else the working folder's store.
+
+    Returns
+    -------
+    Predictor
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from svmlab import SVC
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = SVC().fit([[0.0], [1.0]], ["no", "yes"]).save(f"{folder}/model.npz")
+    ...     model = load(f"{folder}/model.npz")
+    >>> model.predict([[0.9]]).tolist()
+    ['yes']
     """
     model, remark = _find(source, tracking_uri)
     if remark:

@@ -23,7 +23,28 @@ from svmlab.model.scorers import Expansion
 
 
 class Predictor:
-    """Columns are matched by name, missing cells are filled, and other columns are ignored."""
+    """A stored model, as `svmlab.load` returns it.
+
+    Its methods take raw rows: a DataFrame, an array or a sparse matrix. Columns are matched by
+    name, missing cells are filled as in training, and other columns are ignored.
+
+    Parameters
+    ----------
+    model : Model
+        The fitted arrays, such as an estimator's `model_`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+        The labels, in the order of the columns of `predict_proba`.
+
+    Examples
+    --------
+    >>> from svmlab import SVC
+    >>> predictor = Predictor(SVC(kernel="linear").fit([[0.0], [2.0]], ["no", "yes"]).model_)
+    >>> predictor.decision_function([[3.0]]).round(2)
+    array([2.])
+    """
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -34,11 +55,12 @@ class Predictor:
         return self.model.classes
 
     def predict(self, rows: Any) -> Array:
+        """A label for each row."""
         X = self.matrix(rows)
         return self._scoring_model.predict(X)
 
     def predict_proba(self, rows: Any) -> Array:
-        """Rows by `classes_`."""
+        """Probabilities, rows by `classes_`. The model must have been trained with them."""
         self.require_probabilities()
         X = self.matrix(rows)
         return self._scoring_model.probabilities(X)
@@ -49,7 +71,7 @@ class Predictor:
         return self._scoring_model.decision_values(X)
 
     def save(self, path: Path | str) -> list[Path]:
-        """Write .npz, .onnx or LIBSVM's .model."""
+        """Write .npz, .onnx or LIBSVM's .model, by the ending. Returns the files written."""
         return write_model(self.model, Path(path))
 
     def require_probabilities(self) -> None:

@@ -25,7 +25,44 @@ _GROUP, _DROPPED = "the group", "dropped"
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """For your own, subclass this as a frozen dataclass with a `title` and a `table`."""
+    """Where a run's data comes from, and which of its columns and rows to use.
+
+    For your own, subclass this as a frozen dataclass with a `title` and a `table`. Its fields are
+    the keys under `data`. A column is given by its name or position.
+
+    Parameters
+    ----------
+    label : column, optional
+        The class to predict. None takes the table's own, or else looks for one.
+    features, drop : list of columns, optional
+        The only columns to learn from, and columns to leave out.
+    categorical : list of columns, optional
+        Columns whose numbers are categories.
+    classes : list, optional
+        The only classes to keep.
+    group : column or False, optional
+        Rows that share its value stay on one side of each split. None takes any identifier that
+        repeats, and False takes none.
+    id : column, optional
+        An identifier, which is no feature.
+    missing : list of str, optional
+        The cells that mean a missing value, in place of the usual ones.
+
+    Attributes
+    ----------
+    title : str
+        What runs and plots call the data.
+
+    Examples
+    --------
+    >>> class Line(Source):
+    ...     title = "line"
+    ...
+    ...     def table(self, seed):
+    ...         return Table.of(np.array([[0.5], [1.5], [3.5]]), np.array(["a", "a", "b"]))
+    >>> Line().load(seed=0).classes.tolist()
+    ['a', 'b']
+    """
 
     label: Any = None
     features: list[Any] | None = None

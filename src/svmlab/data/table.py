@@ -51,6 +51,22 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Table:
+    """Cells as a source gives them, before any column has a meaning.
+
+    Parameters
+    ----------
+    frame : DataFrame
+        The cells. The other fields, each explained where it is declared, hold what a file's format
+        says about them. For arrays, use `Table.of`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> table = Table.of(np.array([[1.0, 2.0]]), np.array(["a"]), names=["x", "z"])
+    >>> list(table.frame.columns), table.label
+    (['x', 'z', 'label'], 'label')
+    """
+
     frame: pd.DataFrame
     """Its index counts data rows from 0. Without a header, names are positions."""
     named: bool = True

@@ -42,7 +42,7 @@ def _graph(
     names: list[str], ask: Callable[[Group], tuple[str, list[Group]]], title: str, is_tree: bool
 ) -> Figure:
     nodes: dict[Group, tuple[str, list[Group]]] = {}
-    places: dict[Group, tuple[float, int]] = {}
+    positions: dict[Group, tuple[float, int]] = {}
 
     def visit(alive: Group, depth: int) -> None:
         if alive in nodes:
@@ -50,26 +50,28 @@ def _graph(
         nodes[alive] = ask(alive) if len(alive) > 1 else (names[alive[0]], [])
         for child in nodes[alive][1]:
             visit(child, depth + 1)
-        below = [places[child][0] for child in nodes[alive][1]]
-        leaves_so_far = sum(len(group) == 1 for group in places)
-        places[alive] = (float(np.mean(below)) if below else leaves_so_far, depth)
+        below = [positions[child][0] for child in nodes[alive][1]]
+        leaves_so_far = sum(len(group) == 1 for group in positions)
+        positions[alive] = (float(np.mean(below)) if below else leaves_so_far, depth)
 
     visit(tuple(range(len(names))), 0)
-    depths = 1 + max(depth for _, depth in places.values())
+    depths = 1 + max(depth for _, depth in positions.values())
     widest = len(names)
     for depth in range(0 if is_tree else depths):  # a DAG's nodes share children, so space evenly
-        level = sorted(group for group, place in places.items() if place[1] == depth)
-        places |= {group: (at - (len(level) - 1) / 2, depth) for at, group in enumerate(level)}
+        level = sorted(group for group, position in positions.items() if position[1] == depth)
+        positions |= {group: (at - (len(level) - 1) / 2, depth) for at, group in enumerate(level)}
         widest = max(widest, len(level))
 
     longest = max(len(text) for group, (text, _) in nodes.items() if not is_tree or len(group) == 1)
     figure, axes = canvas(min(max(6, widest * (0.3 + 0.08 * longest)), 24), 1 + 0.6 * depths)
     for alive, (text, children) in nodes.items():
         for child in children:
-            axes.plot(*zip(places[alive], places[child], strict=True), color="#999999", linewidth=1)
+            axes.plot(
+                *zip(positions[alive], positions[child], strict=True), color="#999999", linewidth=1
+            )
         edge = {"ec": INK, "lw": 0.7} if children else {"ec": colour(alive[0]), "lw": 2}
         box = {"boxstyle": "round", "fc": "white", **edge}
-        axes.text(*places[alive], text, ha="center", va="center", size=9, bbox=box)
+        axes.text(*positions[alive], text, ha="center", va="center", size=9, bbox=box)
     axes.margins(0.6 / widest, 0.08)
     axes.invert_yaxis()
     axes.set_axis_off()

@@ -27,24 +27,24 @@ def confusion(counts: Array, classes: Sequence[object], title: str) -> Figure:
     width, height = figure.get_size_inches()
     cells = Affine2D().scale(side / count, -side / count).translate(left, bottom + side)
     text = partial(figure.text, transform=cells + figure.dpi_scale_trans, size=size)
-    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    fractions = counts / counts.sum(axis=1, keepdims=True).clip(1)
     corners = np.stack(np.meshgrid(*[np.arange(count + 1.0)] * 2), axis=-1)
-    blues = colormaps[SEQUENTIAL](0.03 + 0.87 * np.sqrt(shares.ravel()))
+    blues = colormaps[SEQUENTIAL](0.03 + 0.87 * np.sqrt(fractions.ravel()))
     mesh = QuadMesh(corners, facecolors=blues, antialiased=False, linewidths=0)
     mesh.set_transform(cells + figure.dpi_scale_trans)
     figure.add_artist(mesh)
 
-    gap = 0.06 * count / side
+    padding = 0.06 * count / side
     slant = (
         {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         if is_slanted
         else {"ha": "center"}
     )
     for at in range(0, count, 1 + (count - 1) // _MOST_NAMED):
-        text(-gap, at + 0.5, names[at], ha="right", va="center")
-        text(at + 0.5, count + gap, names[at], va="top", **slant)
+        text(-padding, at + 0.5, names[at], ha="right", va="center")
+        text(at + 0.5, count + padding, names[at], va="top", **slant)
     for row, column in np.argwhere(counts) if count <= 40 else ():
-        ink = "white" if shares[row, column] > 0.45 else INK
+        ink = "white" if fractions[row, column] > 0.45 else INK
         text(column + 0.5, row + 0.5, str(counts[row, column]), ha="center", va="center", color=ink)
     across, up = (left + side / 2) / width, (bottom + side / 2) / height
     figure.text(across, 0.1 / height, "predicted class", ha="center")

@@ -25,8 +25,8 @@ from svmlab.training.result import Fit
 Scoring = Callable[[Fit, Examples, Examples, Context], float]
 """From a fit, its training rows and the held-out rows."""
 Folds = Sequence[tuple[Array, Array]]
-Point = dict[str, Any]
-Grid = list[Point]
+GridPoint = dict[str, Any]
+Grid = list[GridPoint]
 
 _HALVING_FACTOR, _FEWEST_ROWS_TO_HALVE = 3, 300
 
@@ -62,7 +62,7 @@ class Search:
         return int(self.ranks.argmin())
 
     @property
-    def best(self) -> Point:
+    def best(self) -> GridPoint:
         return self.points[self.best_index]
 
     @property
@@ -84,7 +84,7 @@ class Search:
     def edge_note(self) -> str | None:
         """Say if the best point lies on the grid's edge and no inner point is as good."""
 
-        def edges(point: Point) -> list[str]:
+        def edges(point: GridPoint) -> list[str]:
             wide = {key: values for key, values in self.axes.items() if len(values) > 2}
             return [f"{k}={point[k]:g}" for k, v in wide.items() if point[k] in (v[0], v[-1])]
 
@@ -93,7 +93,7 @@ class Search:
         return f"the best point is on the grid's edge ({listing(edges(self.best))}); widen the grid"
 
 
-def at_point(recipe: Recipe, point: Point) -> Recipe:
+def at_point(recipe: Recipe, point: GridPoint) -> Recipe:
     parameters = {key: value for key, value in point.items() if key != "C"}
     return replace(recipe, C=point.get("C", recipe.C), kernel=replace(recipe.kernel, **parameters))
 
