@@ -176,7 +176,8 @@ class Hinge(Loss):
         """The most that a coefficient in its box could gain from the residual."""
         residuals, (lower,), (upper,) = problem.targets[0] - scores[0], *problem.box()
         if problem.diagonal is None:
-            return np.maximum(lower * residuals, upper * residuals)
+            best = np.where(residuals > 0, upper, lower)
+            return np.multiply(best, residuals, out=best)
         best = (residuals / problem.diagonal).clip(lower, upper)
         return best * (residuals - problem.diagonal * best / 2)
 
@@ -414,15 +415,15 @@ class Solutions:
         Scaling (w, b) up until they are 1 adds only about twice the tolerance to the penalty.
         """
         problem, problems = self.columns, self.problems
-        margins = problem.margins(self.scores)
+        is_bounded = problem.is_bounded(self.coefficients)  # these rows are meant to fall short
+        least = np.where(is_bounded, 1, problem.margins(self.scores))
+        least = np.minimum.reduceat(least, problems.starts[:-1])
         if problem.hard_margin:
-            least = np.minimum.reduceat(margins, problems.starts[:-1])
             return float((penalties / least**2).sum()) if least.min() > 0 else np.inf
         primal = penalties + from_intercept
         primal += problems.totals(problem.loss.payments(problem, self.scores))
         if not self.weights and problem.gram.points.kernel.convex:
-            margins[problem.is_bounded(self.coefficients)] = 1
-            up = 1 / np.minimum.reduceat(margins, problems.starts[:-1]).clip(1e-3, 1)
+            up = 1 / least.clip(1e-3, 1)
             payments = problem.loss.payments(problem, self.scores * up.repeat(problems.sizes))
             scaled = up * (up * penalties + from_intercept) + problems.totals(payments)
             primal = np.minimum(primal, scaled)

@@ -123,11 +123,12 @@ def _sigmoids(
     from scipy.special import expit
 
     count = len(scores)
-    rows, outputs = code[labels].nonzero()
+    outputs, rows = (code.T != 0).take(labels, axis=1).nonzero()
+    lengths = np.bincount(outputs, minlength=count)
     x, is_positive = scores[outputs, rows], code[labels[rows], outputs] > 0
 
     def by_output(values: Array) -> Array:
-        return np.bincount(outputs, values, count)
+        return np.add.reduceat(values, lengths.cumsum() - lengths)
 
     # Class weights shift the log-odds between two sides by a known amount. Within a side they
     # weigh its classes against each other.
@@ -139,7 +140,8 @@ def _sigmoids(
     targets = np.where(is_positive, len(x) + 1, 1) / (len(x) + 2)
 
     def log_loss(z: Array) -> float:
-        return float(w @ (np.logaddexp(0, z) - targets * z))
+        softplus = np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))  # `logaddexp` is not vectorised
+        return float(w @ (softplus - targets * z))
 
     size = np.sqrt(np.mean(x * x)) or 1.0
     best = minimize_scalar(  # the second term keeps a few rows from flattening the sigmoid
@@ -159,8 +161,8 @@ def _sigmoids(
     x /= spreads[outputs]
 
     def loss(changes: Array) -> tuple[float, Array]:
-        z = common + changes[:count][outputs] * x + changes[count:][outputs]
-        errors = w * (expit(z) - targets)
+        z = common + changes[:count].repeat(lengths) * x + changes[count:].repeat(lengths)
+        errors = w * ((1 + np.tanh(z / 2)) / 2 - targets)  # the sigmoid, faster than `expit`
         return log_loss(z), np.concatenate([by_output(errors * x), by_output(errors)])
 
     is_free = np.minimum(sizes @ (code > 0), sizes @ (code < 0)) >= FOLDS

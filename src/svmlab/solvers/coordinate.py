@@ -164,7 +164,7 @@ def _gather(state: Array, rows: Array, slack: float) -> tuple[Array, Array]:
     entries = np.empty((rows.size * outputs, 5))  # its unused end is never touched
     row = np.empty((5, outputs))
     for at, visit in enumerate(visits):
-        up, down = load_row(state, rows[at], row)
+        up, down = load_row(state, np.uint64(rows[at]), row)
         visit["row"], visit["first"] = rows[at], total
         for c in range(outputs):
             if min(up, down) - slack <= row[GRADIENT, c] <= max(up, down) + slack:

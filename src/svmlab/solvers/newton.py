@@ -102,9 +102,9 @@ def _leaders(state: Array, rows: Array, equalities: Equalities) -> Array:
 
     The equality is eliminated through it: the others move freely, and it loses what they gain.
     """
-    if state.shape[1] == 1 and equalities is None:
-        return np.full(len(rows), -1)
-    ties = rows if state.shape[1] > 1 else (equalities == 2) & (state[UPPER, 0, rows] <= 0)
+    if state.shape[1] == 1 and equalities != 2:
+        return np.full(len(rows), -1 if equalities is None else 0)
+    ties = rows if state.shape[1] > 1 else state[UPPER, 0, rows] <= 0
     _, first, group = np.unique(ties, return_index=True, return_inverse=True)
     return first[group]
 
