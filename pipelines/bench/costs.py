@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import nnls
 from tabulate import tabulate
 
 from svmlab.kernels import Gaussian
@@ -68,9 +69,10 @@ def measure(context: Context) -> dict[str, float]:
     found["KKT_ROW"] = nanoseconds(lambda: check_kkt(state, 1)) / 30_000
     slope, fixed = np.polyfit([4 * 100, 4 * 1000], [pair_step(n, context) for n in (100, 1000)], 1)
     found |= {"PAIR_STEP": fixed, "PAIR_STEP_BYTE": slope}
-    sizes = np.array([20, 300, 800])
+    sizes = np.array([20, 50, 100, 200, 400, 800])
     terms = np.column_stack([sizes**0, 2 * sizes**2, sizes**3])
-    parts = np.linalg.solve(terms, [newton(n, context) for n in sizes.tolist()])
+    times = np.array([newton(n, context) for n in sizes.tolist()])
+    parts, _ = nnls(terms / times[:, None], np.ones(len(sizes)))  # the least relative error
     return found | dict(zip(["NEWTON_STEP", "NEWTON_SQUARE", "NEWTON_CUBE"], parts, strict=True))
 
 

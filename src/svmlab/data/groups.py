@@ -136,8 +136,14 @@ def _copies(X: Matrix, texts: Iterable[Array]) -> Array | None:
     Rows are copies if they agree in a text, or in all features or most of the continuous ones with
     values that are too unlikely to meet again by chance.
     """
-    groups = _equal_beyond_chance(X) if is_sparse(X) or _may_repeat(X) else None
-    for equal in (*_equal_in_part(X), *texts):
+    groups: Array | None
+    if is_sparse(X):
+        groups, in_part = _equal_beyond_chance(X), []
+    else:
+        sample = _telling_sample(X)
+        groups = _equal_beyond_chance(X) if _may_repeat(sample, len(X)) else None
+        in_part = list(_equal_in_part(X, sample))
+    for equal in (*in_part, *texts):
         # A value that a fifth of the rows share, such as a stock phrase, marks no copies.
         positions = pd.factorize(equal)[0]
         joined = _joined(
@@ -155,14 +161,12 @@ def _apart(groups: Array, is_alone: Array) -> Array:
     return np.where(is_alone, -1 - np.arange(len(groups)), groups)
 
 
-def _equal_in_part(X: Matrix) -> Iterator[Array]:
+def _equal_in_part(X: Array, sample: Array) -> Iterator[Array]:
     """Numbers that rows share if they agree in most continuous columns, as hashing a few finds."""
-    if is_sparse(X):
-        return
-    counts = _value_counts(sample := X[sample_of(len(X), 400)])
-    continuous = np.flatnonzero(counts > max(_FEW_VALUES, len(sample) / 5))
+    counts = _value_counts(few := X[sample_of(len(X), 400)])
+    continuous = np.flatnonzero(counts > max(_FEW_VALUES, len(few) / 5))
     for columns in _small_sets(continuous, counts[continuous], len(X)):
-        if _may_repeat(X, columns):
+        if _may_repeat(sample[:, columns], len(X)):
             equal = _equal_beyond_chance(X[:, columns])
             yield _apart(equal, ~_mostly_agree(X, continuous, equal))
 
@@ -176,15 +180,16 @@ def _mostly_agree(X: Array, columns: Array, groups: Array) -> Array:
     return agrees
 
 
-def _may_repeat(X: Array, columns: Array | None = None) -> bool:
-    """Most data shows in a sample that it has no copies.
-
-    If 1% of the rows were copies, the sample would hold about 25 pairs of them, or else them all.
-    """
+def _telling_sample(X: Array) -> Array:
+    """If 1% of the rows were copies, this would hold about 25 pairs of them, or else them all."""
     size = min(len(X), int(50 * len(X) ** 0.5))
-    rows = np.sort(np.random.default_rng(0).choice(len(X), size, replace=False))
-    sample = X[rows] if columns is None else X[np.ix_(rows, columns)]
-    return size - _count(row_hashes(sample)) > _RARE * size**2 / len(X) / 5
+    return X[np.sort(np.random.default_rng(0).choice(len(X), size, replace=False))]
+
+
+def _may_repeat(sample: Array, rows: int) -> bool:
+    """Most data shows in a `_telling_sample` of its rows that it has no copies."""
+    pairs = np.count_nonzero(np.diff(np.sort(row_hashes(sample))) == 0)
+    return bool(pairs > _RARE * len(sample) ** 2 / rows / 5)
 
 
 def _small_sets(columns: Array, counts: Array, rows: int) -> list[Array]:

@@ -99,7 +99,8 @@ def _next_frame(frames: Iterator[pd.DataFrame]) -> pd.DataFrame | None:
 
 def _has_line_breaks(frame: pd.DataFrame) -> bool:
     texts = frame.select_dtypes(exclude=["number", "bool"])
-    return any(texts[name].astype(str).str.contains("[\r\n]").any() for name in texts)
+    cells = (pd.Series(texts[name].unique(), dtype=str) for name in texts)
+    return any(column.str.contains("[\r\n]").any() for column in cells)
 
 
 def _separator(lines: list[str], trained: Schema) -> str:
