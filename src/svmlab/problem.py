@@ -8,7 +8,11 @@ that K holds no label. In B, which is outputs by rows, every exact method solves
 
 With several outputs, each row's coefficients also sum to zero. The scores are BK + b, where the
 intercept b is the Lagrange multiplier of the constraint. A formulation only fills in these arrays,
-as `classification` does for C-SVC.
+as `classification` does for C-SVC. That is the only one built in: `diagonal`, `initial` and the
+second equality are for LIBSVM's other four and the squared hinge, which the tests pose.
+
+An output is one decision function. A binary problem has one, and a joint problem, which learns all
+classes at once, has one for each class.
 """
 
 import math
@@ -27,7 +31,7 @@ NOT_SEPARABLE = "the classes are not separable, so the hard margin does not exis
 
 
 class Constraint(Enum):
-    """Which sums over the rows are fixed. A member's value is the number of equalities."""
+    """Which sums over the rows are fixed. A value is the number of equalities, or None."""
 
     NONE = None
     SUM = 1
@@ -136,7 +140,7 @@ def classification(
     """C-SVC. `signs` are outputs by rows: +1 where the row is the output's own, and else -1."""
     is_own = signs > 0
     lower = np.where(is_own, 0.0, -costs)
-    upper = np.where(is_own, loss.most(costs, len(signs)), 0.0)
+    upper = np.where(is_own, loss.upper_bound(costs, len(signs)), 0.0)
     targets = (is_own if loss.is_joint else signs).astype(float)
     constraint = Constraint.SUM if intercept == "free" else Constraint.NONE
     return Problem(gram, targets, lower, upper, constraint, loss, seed=seed)
@@ -150,7 +154,7 @@ class Loss:
     is_joint: ClassVar[bool] = False
     """Whether one problem has an output for each class."""
 
-    def most(self, costs: Array, outputs: int) -> Array:
+    def upper_bound(self, costs: Array, outputs: int) -> Array:
         """The bound on the coefficient of a row's own output."""
         return costs
 
@@ -159,7 +163,7 @@ class Loss:
         own = (targets * scores).sum(axis=0)
         return own - np.where(targets > 0, -np.inf, scores).max(axis=0)
 
-    def payments(self, problem: Problem, scores: Array) -> Array:
+    def row_losses(self, problem: Problem, scores: Array) -> Array:
         """C times each row's loss."""
         raise NotImplementedError
 
@@ -172,8 +176,8 @@ class Hinge(Loss):
     def margins(self, targets: Array, scores: Array) -> Array:
         return targets[0] * scores[0]
 
-    def payments(self, problem: Problem, scores: Array) -> Array:
-        """The most that a coefficient in its box could gain from the residual."""
+    def row_losses(self, problem: Problem, scores: Array) -> Array:
+        """C max(0, 1 - y s), written for any box as the maximum over it of B (y - s)."""
         residuals, (lower,), (upper,) = problem.targets[0] - scores[0], *problem.box()
         if problem.diagonal is None:
             best = np.where(residuals > 0, upper, lower)
@@ -187,10 +191,10 @@ class WestonWatkins(Loss):
 
     name, is_joint = "weston_watkins", True
 
-    def most(self, costs: Array, outputs: int) -> Array:
+    def upper_bound(self, costs: Array, outputs: int) -> Array:
         return (outputs - 1) * costs
 
-    def payments(self, problem: Problem, scores: Array) -> Array:
+    def row_losses(self, problem: Problem, scores: Array) -> Array:
         own = (problem.targets * scores).sum(axis=0)
         return (-problem.lower * np.maximum(0, 1 + scores - own)).sum(axis=0)
 
@@ -200,7 +204,7 @@ class CrammerSinger(Loss):
 
     name, is_joint = "crammer_singer", True
 
-    def payments(self, problem: Problem, scores: Array) -> Array:
+    def row_losses(self, problem: Problem, scores: Array) -> Array:
         return problem.costs * np.maximum(0, 1 - problem.margins(scores))
 
 
@@ -226,8 +230,8 @@ class Solution:
     scores : ndarray of shape (outputs, rows)
         The decision values of the training rows, intercept included.
     intercept : ndarray of shape (outputs,)
-        With `coefficients`, the part of b that is not already in the problem's K. Under two
-        equalities there is one for each sign.
+        With `coefficients`, the part of b that is not already in the problem's K. Under
+        nu-SVC's two equalities there is one for each sign.
     coefficients : ndarray of shape (outputs, rows), optional
     weights : ndarray of shape (outputs, features), optional
     history : dict of lists
@@ -265,8 +269,9 @@ class Solution:
 class Problems:
     """A list of problems on rows of the same data, such as one for each pair of classes.
 
-    There may be a hundred thousand, so it is held as columns, like a sparse matrix: problem i has
-    columns `starts[i]:starts[i + 1]` of each array in `columns`.
+    There may be a hundred thousand, so it is stored as a sparse matrix is. Each array of
+    `columns` has a column for each training row of each problem, and problem i has the columns
+    `starts[i]:starts[i + 1]`.
     """
 
     columns: Problem
@@ -421,11 +426,11 @@ class Solutions:
         if problem.hard_margin:
             return float((penalties / least**2).sum()) if least.min() > 0 else np.inf
         primal = penalties + from_intercept
-        primal += problems.totals(problem.loss.payments(problem, self.scores))
+        primal += problems.totals(problem.loss.row_losses(problem, self.scores))
         if not self.weights and problem.gram.points.kernel.convex:
             up = 1 / least.clip(1e-3, 1)
-            payments = problem.loss.payments(problem, self.scores * up.repeat(problems.sizes))
-            scaled = up * (up * penalties + from_intercept) + problems.totals(payments)
+            row_losses = problem.loss.row_losses(problem, self.scores * up.repeat(problems.sizes))
+            scaled = up * (up * penalties + from_intercept) + problems.totals(row_losses)
             primal = np.minimum(primal, scaled)
         return float(primal.sum())
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn import datasets, svm
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
@@ -81,3 +82,11 @@ def test_the_duality_gap_of_a_converged_fit_is_small_and_still_a_bound(data, opt
 def test_a_badly_conditioned_joint_problem_converges_on_over_a_block_of_rows():
     X, y = blobs(2100, 2, 5, seed=1)
     assert SVC(kernel="linear", strategy="weston_watkins", C=100).fit(X, y).converged_
+
+
+@pytest.mark.parametrize("strategy", ["crammer_singer", "weston_watkins"])
+def test_joint_free_intercepts_agree_between_backends(strategy):
+    X, y = load_iris(return_X_y=True)
+    options = {"kernel": "linear", "C": 0.1, "strategy": strategy, "intercept": "free", "tol": 1e-6}
+    ours, reference = (SVC(backend=name, **options).fit(X, y) for name in ("smo", "cvxpy"))
+    assert ours.intercept_ == pytest.approx(reference.intercept_, abs=1e-3)

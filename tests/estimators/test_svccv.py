@@ -1,7 +1,11 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from joblib import parallel_config
 from sklearn import svm
+from sklearn.datasets import load_iris
+from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -9,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from svmlab import SVC, SVCCV
 from svmlab.backends import Auto
 from svmlab.features.preprocessing import Standardize
+from svmlab.kernels import Kernel
 from svmlab.runtime.threads import open_context
 from svmlab.training import Examples, Recipe
 from svmlab.training.search import search
@@ -138,3 +143,17 @@ def test_a_scorer_sees_the_estimator_that_was_fitted():
     theirs = GridSearchCV(svm.SVC(), {"C": [1, 100], "gamma": [0.01]}, scoring=thrifty).fit(X, y)
     expected = theirs.cv_results_["mean_test_score"]
     assert ours.cv_results_["mean_test_score"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_gamma_given_to_an_own_kernel_is_held():
+    @dataclass(frozen=True)
+    class Laplacian(Kernel):
+        gamma: float = 1.0
+
+        def __call__(self, A, B):
+            return laplacian_kernel(A, B, self.gamma)
+
+    X, y = load_iris(return_X_y=True)
+    held, searched = (SVCCV(kernel=k, Cs=[1]).fit(X, y) for k in (Laplacian(0.3), Laplacian()))
+    assert held.cv_results_["param_gamma"].tolist() == [0.3]
+    assert len(searched.cv_results_["param_gamma"]) > 1

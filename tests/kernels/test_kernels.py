@@ -5,7 +5,8 @@ from sklearn import svm
 
 from svmlab import SVC
 from svmlab.arrays import as_matrix
-from svmlab.kernels import Gaussian, Linear, Polynomial, Sigmoid, Triangular
+from svmlab.errors import InputError
+from svmlab.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid, Triangular
 from svmlab.kernels.matrix import KernelCache, KernelMatrix
 from svmlab.kernels.points import Points
 from svmlab.runtime.threads import Context
@@ -92,3 +93,15 @@ def test_the_row_cache_stays_right_as_it_wraps():
             expected[:60, :60]
         )
     assert sum(matrix.evaluations) < 12 * (40 * 700 + 60 * 60)
+
+
+def test_a_kernel_with_state_outside_its_fields_is_refused():
+    with pytest.raises(InputError, match="frozen dataclass"):
+
+        class Plain(Kernel):
+            def __init__(self, width=1.0):
+                self.width = width
+
+
+def test_a_kernel_takes_single_vectors():
+    assert Linear()([1.0, 2.0], [3.0, 4.0]) == [[11.0]]

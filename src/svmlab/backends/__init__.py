@@ -1,7 +1,8 @@
 """The options of `backend=`, one to a file. `base.Backend` is their contract.
 
-`cvxpy_dual`, `primal`, `dual_gradient` and `perceptron` are complete in their own files. The other
-four are the exact solvers of `svmlab.solvers`.
+`cvxpy_dual`, `primal`, `dual_gradient` and `perceptron` state their methods in their own files.
+`smo`, `coordinate` and `auto` call the exact solvers of `svmlab.solvers`, and `lowrank` calls one
+on an approximation of the kernel.
 """
 
 from svmlab.backends.auto import Auto

@@ -84,7 +84,11 @@ class Backend:
         return None
 
     def solve(self, problem: Problem, start: Solution | None, context: Context) -> Solution:
-        """Solve one problem. `start`, if given, solves it for a smaller C."""
+        """Solve one problem. `start`, if given, is its solution at a smaller C.
+
+        `context` has the threads and the memory budget. In a long loop, call `context.check()`,
+        which answers Ctrl-C, and `context.report(fraction)`, which moves the progress bar.
+        """
         raise NotImplementedError
 
     def solve_all(

@@ -28,7 +28,10 @@ _INDEFINITE = 1e-3  # the most negative eigenvalue that is tolerated, relative t
 
 
 def dual_program(problem: Problem, K: Array) -> tuple[Any, Any]:
-    """The program, and y alpha. A joint problem has a row of alphas for each class."""
+    """The program, and y alpha. y and C are read off the problem's box.
+
+    A joint problem, which learns all classes at once, has a row of alphas for each class.
+    """
     import cvxpy as cp
 
     y, C = np.where(problem.upper > 0, 1.0, -1.0), problem.upper - problem.lower
@@ -105,8 +108,10 @@ class CvxpyDual(Backend):
 
         B = _snap_to_bounds(signed.value, *problem.box(), np.abs(Q).max())
         b = np.zeros(len(B))
-        if problem.loss.is_joint and problem.intercept == "free":  # less what centring K took away
+        if problem.loss.is_joint and problem.intercept == "free":
+            # b is the equality's multiplier, corrected for centring K. Only its differences count.
             b = program.constraints[-1].dual_value - (B @ (K - Q)).mean(axis=1)
+            b -= b.mean()
         state = np.array([B, problem.targets - B @ K - b[:, None], *problem.box()])
         known = b if problem.loss.is_joint or problem.intercept != "free" else None
         steps = program.solver_stats.num_iters or 0

@@ -4,6 +4,8 @@
     gradient(w) = -mean_i [y_i w.x_i < 1] y_i x_i + 2 lambda w
     w <- w - learning rate x gradient(w)
 
+That update runs when `rate` is given. Without one, Adam sets the size of each step.
+
 Only the rows inside the margin move w. This is the problem of the other backends at
 C = 1 / (2 lambda n). For many classes at once, W has a column for each, and a row of class y pays
 max(0, 1 + s_j - s_y) for each rival j (Weston and Watkins, 1999).
@@ -23,8 +25,12 @@ from svmlab.runtime.threads import Context
 
 
 def hinge(W: Array, X: Matrix, y: Array, weights: Array, margin: float) -> tuple[float, Array]:
-    """The weighted sum of the rows' losses, and its gradient. `y` is +1 or -1, or else one-hot."""
-    scores, y = W.T @ X.T, y.T  # by output, since sums over adjacent classes are slow
+    """The weighted sum of the rows' losses, and its gradient. `y` is +1 or -1, or else one-hot.
+
+    With many classes, the true class gets minus the sum of its rivals' subgradients.
+    `hinge_by_loops` below does the same one row at a time.
+    """
+    scores, y = W.T @ X.T, y.T  # classes by rows, so that sums run over contiguous memory
     if len(scores) == 1:
         shortfalls = margin - y * scores
         subgradient = weights * (shortfalls > 0)
@@ -32,7 +38,7 @@ def hinge(W: Array, X: Matrix, y: Array, weights: Array, margin: float) -> tuple
     scores -= np.einsum("ij,ij->j", scores, y) - margin  # now each rival's shortfall
     subgradient = weights * ((scores > 0) & (y == 0))
     loss = float(np.vdot(subgradient, scores))
-    subgradient -= np.multiply(y, subgradient.sum(axis=0), out=scores)  # the own class gains it
+    subgradient -= np.multiply(y, subgradient.sum(axis=0), out=scores)
     return loss, (subgradient @ X).T
 
 
@@ -141,8 +147,8 @@ class Primal(Backend):
             parts = "scores", "weights", "intercept"
             own = replace(solution, **{key: getattr(solution, key) / self.margin for key in parts})
             upper, lower = certify(standard, own).primal, certify(standard, dual).dual
-            # At a small C even w = 0 is near the optimum, so most of the way from there counts too.
-            from_zero = standard.loss.payments(standard, 0 * solution.scores).sum() - lower
+            # At a small C even w = 0 is near the optimum, so 90% of its gap must be closed as well.
+            from_zero = standard.loss.row_losses(standard, 0 * solution.scores).sum() - lower
             has_converged = upper - lower < 0.1 * np.clip(from_zero, 0.01 * upper, upper)
             # The dual of a free intercept is feasible, and so a bound, only once it is solved.
             has_converged &= dual.status is Status.CONVERGED or problem.intercept != "free"
@@ -228,7 +234,7 @@ def _last_tenths(losses: list[float]) -> tuple[float, float]:
 class _Adam:
     """Kingma and Ba's step (2015), in each feature's own units, fading to nothing by the end.
 
-    No one learning rate suits every scale of data, which the plain update needs.
+    The plain update needs a learning rate that is tuned to the scale of the data. This does not.
     """
 
     def __init__(self, X: Matrix, W: Array, margin: float) -> None:

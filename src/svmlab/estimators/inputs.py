@@ -84,7 +84,7 @@ def _with_arguments(key: str, component: Any, arguments: dict[str, Any]) -> Any:
     defaults = {field.name: field.default for field in fields(component)}
     for name, value in arguments.items():
         if name not in defaults:
-            own = f", or give a {type(component).__name__} with its {listing(defaults)}"
+            own = f" ({type(component).__name__} takes {listing(defaults)})"
             raise InputError(
                 f"{key}={component.name} has no {name}; leave it out{own * bool(defaults)}"
             )

@@ -30,7 +30,7 @@ from svmlab.training import Examples, Fit, Recipe, fit
 
 
 class SVC(ClassifierMixin, BaseEstimator):
-    """C-support vector classification, with the arguments and attributes of scikit-learn's SVC.
+    """C-support vector classification, as a replacement for scikit-learn's SVC.
 
     It minimises |w|^2 / 2 + C x the sum of the rows' hinge losses, to the same optimum as LIBSVM.
     It does not scale its input, so put a `StandardScaler` before it.
@@ -46,21 +46,23 @@ class SVC(ClassifierMixin, BaseEstimator):
     degree : int, default=3
         Of the polynomial kernel.
     gamma : float, "scale" or "auto", default="scale"
-        The width of the "rbf", "poly" and "sigmoid" kernels: the larger, the more local the model.
-        "scale" is 1 / (features x variance of X), and "auto" is 1 / features.
+        The factor in the "rbf", "poly" and "sigmoid" kernels: the larger, the more local the model.
+        "scale" is 1 / (features x variance of X), with rows counted by their sample weights, and
+        "auto" is 1 / features.
     coef0 : float, default=0.0
         The constant in the "poly" and "sigmoid" kernels.
     shrinking : bool, default=True
         Accepted, and always on.
     probability : bool, default=False
-        Whether to calibrate `predict_proba`, at the cost of five more fits. `predict` is then the
-        arg-max of the probabilities times the class weights.
+        Whether to calibrate `predict_proba`, at the cost of up to five more fits. `predict` is
+        then the arg-max of the probabilities times the class weights.
     tol : float, default=1e-3
         The largest violation of the KKT conditions that is accepted.
     cache_size : float, default=1000
         Megabytes of kernel values, over all threads.
     class_weight : dict or "balanced", optional
-        A factor on C for each class. "balanced" gives every class the same total weight.
+        A factor on C for each class. "balanced" gives every class the same total weight,
+        sample weights included.
     verbose : bool, default=False
         Whether to show a progress bar. A terminal gets one anyway on a long fit.
     max_iter : int, default=-1
@@ -94,17 +96,19 @@ class SVC(ClassifierMixin, BaseEstimator):
         The support vectors' row numbers, by class.
     support_vectors_ : ndarray of shape (n_SV, n_features)
     n_support_ : ndarray of shape (n_classes,)
-    dual_coef_ : ndarray of shape (n_outputs_of_a_class, n_SV)
-        y times alpha, in LIBSVM's layout.
+    dual_coef_ : ndarray of shape (n_classes - 1, n_SV)
+        y times alpha, in LIBSVM's layout. In general there is a row for each output that a class
+        takes part in. It is zero under "primal" and "perceptron", which have no dual.
     coef_ : ndarray of shape (n_outputs, n_features)
-        The weights, for the linear kernel.
+        The weights, for the linear kernel. An output is one decision function: of a pair of
+        classes under "ovo", and of a class under "ovr".
     intercept_ : ndarray of shape (n_outputs,)
     n_iter_ : ndarray of shape (n_problems,)
     fit_status_ : int
         0 if every problem converged, and else 1.
     converged_ : bool
     objective_ : float
-        The dual objective, summed over the problems.
+        The dual objective, summed over the problems. NaN for a backend that has no dual.
     duality_gap_ : float or None
         The primal less the dual objective, relative to the primal. None if it proves nothing.
     gamma_ : float or None

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,6 @@ from svmlab.backends import Backend
 from svmlab.errors import InputError, check_count
 from svmlab.estimators.scoring import scorer_for
 from svmlab.estimators.svc import DEFAULTS, SVC
-from svmlab.kernels.kernel import GammaKernel
 from svmlab.multiclass import Strategy
 from svmlab.training import Recipe, fit
 from svmlab.training.folds import folds_from, k_fold
@@ -53,7 +52,8 @@ class SVCCV(SVC):
     best_score_ : float
     best_index_ : int
     cv_results_ : dict of arrays
-        With the columns of `GridSearchCV`'s. `SVC`'s own attributes describe the refitted model.
+        The parameters, scores and ranks, under `GridSearchCV`'s names, but no times. `n_resources`
+        is the training rows behind each score. `SVC`'s own attributes describe the refitted model.
 
     Examples
     --------
@@ -146,6 +146,7 @@ class SVCCV(SVC):
                 given[key] = params[argument]
         if "gamma" in given and not hasattr(recipe.kernel, "gamma"):
             raise InputError("this kernel has no gamma to tune; leave gammas out")
-        if "gamma" not in given and isinstance(recipe.kernel, GammaKernel):
-            given["gamma"] = None if isinstance(recipe.kernel.gamma, str) else recipe.kernel.gamma
+        own = getattr(recipe.kernel, "gamma", None)
+        if isinstance(own, Real) and own != getattr(type(recipe.kernel), "gamma", None):
+            given.setdefault("gamma", own)  # it is not the class's default, so it was chosen
         return given

@@ -70,7 +70,10 @@ def _schema_entry(schema: Schema) -> dict[str, Any]:
 
 def _kernel_entry(kernel: Any) -> dict[str, Any]:
     if KERNELS.get(kernel.name) is not type(kernel):
-        raise InputError("a kernel function cannot be saved; make it a Kernel subclass with a name")
+        raise InputError(
+            "a kernel function cannot be saved, nor a class with no name of its own; "
+            "make it a Kernel subclass with a name"
+        )
     return {"name": kernel.name, **asdict(kernel)}
 
 

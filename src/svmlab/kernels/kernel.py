@@ -22,7 +22,8 @@ class Kernel:
     """A similarity between rows, K(x, z).
 
     For your own, subclass this as a frozen dataclass with a `name` and a `__call__`. Defining the
-    class registers it. A model file holds the name and the fields, never the code.
+    class registers it. A model file or a search copies the name and the fields alone, so it
+    can hold no other state.
 
     Attributes
     ----------
@@ -30,6 +31,8 @@ class Kernel:
         What a model file and the command line call it.
     needs_free_intercept : bool
         Whether the dual is convex only where the coefficients sum to zero.
+    convex : bool
+        Whether the dual is sure to be convex. If not, no duality gap is claimed. True by default.
 
     Examples
     --------
@@ -48,6 +51,8 @@ class Kernel:
     parameters: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
+        if "__init__" in vars(cls) and "__dataclass_fields__" not in vars(cls):
+            raise InputError(f"{cls.__name__} cannot have an __init__; make it a frozen dataclass")
         # A built-in name selects a compiled formula, which would bypass a subclass's own code.
         if "name" not in vars(cls):
             if cls.__call__ is not Kernel.__call__ or "formula" in vars(cls):
@@ -58,10 +63,13 @@ class Kernel:
             KERNELS[cls.name] = cls
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
-        """The kernel between every row of A and every row of B."""
+        """The kernel between every row of A and every row of B, which are sparse if the data is.
+
+        A gamma of "scale" or "auto" is taken from B, as if those were the training rows.
+        """
         from scipy.spatial.distance import cdist
 
-        A, B = (as_matrix(X if hasattr(X, "tocsr") else np.asarray(X)) for X in (A, B))
+        A, B = (as_matrix(X if hasattr(X, "tocsr") else np.atleast_2d(X)) for X in (A, B))
         pairs = cdist(dense(A), dense(B), "sqeuclidean") if self.uses_distance else dense(A @ B.T)
         return self.fitted_to(B, np.ones(B.shape[0])).apply(pairs)
 
@@ -98,7 +106,7 @@ class Linear(Kernel):
 
 @dataclass(frozen=True)
 class GammaKernel(Kernel):
-    """The base of the kernels that have a width."""
+    """The base of the kernels that have a gamma."""
 
     gamma: Any = "scale"
 

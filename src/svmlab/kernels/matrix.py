@@ -2,7 +2,7 @@
 
 A solver asks two things of K: some rows, weighted and added to the gradient, and the block of its
 working set. `KernelMatrix` computes them anew each time. `cached` returns one that remembers: a
-`StoredMatrix` if all of K is small, and else a `KernelCache` of the rows that were used last.
+`StoredMatrix` if all of K is small, and else a `KernelCache` of the rows that were computed last.
 """
 
 from dataclasses import dataclass
@@ -45,7 +45,10 @@ class KernelMatrix:
         return KernelMatrix(points, self.evaluations, self.diagonal, self.memory)
 
     def view(self) -> "KernelMatrix":
-        """The same matrix for another thread, which shares only what is never written."""
+        """The same matrix for another thread, which shares only what is never written.
+
+        A kept form that has one of its own is stored whole, and so is safe to share.
+        """
         view = self.over(self.points)
         if self.kept is not None:
             view.kept = self.kept if self.kept.kept else self.over(self.kept.points)

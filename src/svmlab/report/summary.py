@@ -59,7 +59,10 @@ def _model_lines(outcome: Outcome) -> Lines:
     if found := outcome.search:
         points, folds = found.scores.shape
         effort = f"{points} points x {folds} folds in {metrics['search_seconds']:.2f} s"
-        yield "search", f"{effort}; best {_settings(found.best)}, scoring {found.best_score:.4f}"
+        yield (
+            "search",
+            f"{effort}; best {_settings(found.best)}, validation score {found.best_score:.4f}",
+        )
     kernel = f"{recipe.kernel.name} kernel"
     if parameters := vars(recipe.kernel):
         kernel += f" ({_settings(parameters)})"

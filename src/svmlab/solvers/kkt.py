@@ -37,27 +37,30 @@ def down_slope(value: float, gradient: float, lower: float) -> float:
 
 @internal
 def kkt_violation(up: float, down: float, are_tied: bool) -> float:
-    """Below zero, it is how firmly the bounds hold."""
+    """Positive if the conditions are violated. A negative value is their slack."""
     return up - down if are_tied else max(up, -down)
 
 
 @internal
 def is_active(up: float, down: float, top: float, bottom: float) -> bool:
-    """Whether a row with these slopes could still be part of a violating pair."""
+    """The rule of shrinking: whether a row could still be part of a violating pair.
+
+    `up` and `down` are the row's own, and `top` and `bottom` those of the whole problem.
+    """
     return (up >= bottom) | (down <= top)
 
 
 @compiled
 def check_kkt(state: Array, equalities: Equalities) -> tuple[float, Array, int]:
-    """The KKT violation, each row's own for a rise and for a fall, and how many rows are active.
+    """The KKT test. Returns the largest violation, each row's, and the count of active rows.
 
-    A row is active unless both of its violations are negative.
+    The second is (2, rows): by how much a row violates if it is raised, and if it is lowered.
     """
     count = state.shape[2]
     slopes, violations = np.empty((2, count)), np.empty((2, count), np.float32)
     up, down = _find_slopes(state, equalities, slopes, ZERO, count)
     violation, top, bottom = _active_range(up, down, equalities)
-    return violation, violations, _rank(slopes, top, bottom, violations, ZERO, count)
+    return violation, violations, _violations(slopes, top, bottom, violations, ZERO, count)
 
 
 def check_kkt_in_parallel(
@@ -70,8 +73,8 @@ def check_kkt_in_parallel(
     find = partial(_find_slopes, state, equalities, slopes)
     ups, downs = zip(*context.map_chunks(find, count, costs.KKT_ROW * state.shape[1]), strict=True)
     violation, top, bottom = _active_range(max(ups), min(downs), equalities)
-    rank = partial(_rank, slopes, top, bottom, violations)
-    return violation, violations, sum(context.map_chunks(rank, count, costs.KKT_ROW / 2))
+    fill = partial(_violations, slopes, top, bottom, violations)
+    return violation, violations, sum(context.map_chunks(fill, count, costs.KKT_ROW / 2))
 
 
 @compiled
@@ -128,7 +131,7 @@ def _find_slopes(
         for t in range(ups.size):
             ups[t] = kkt_violation(ups[t], downs[t], True)
             downs[t] = -ups[t]
-    if equalities is not None and equalities == 2:  # less its own intercept, each sign is alike
+    if equalities is not None and equalities == 2:  # one test then covers both signs
         positive = intercept(state, equalities, ZERO, False)
         negative = intercept(state, equalities, ZERO + 1, False)
         for t in range(ups.size):
@@ -142,7 +145,11 @@ def _find_slopes(
 
 @compiled
 def _active_range(up: float, down: float, equalities: Equalities) -> tuple[float, float, float]:
-    """The violation, and the slopes between which a row may still have to move."""
+    """The violation, and the slopes between which a row may still have to move.
+
+    With no equality that range would be just zero. It is widened by a quarter of the violation,
+    since the gradients are still moving by about that much.
+    """
     violation = kkt_violation(up, down, equalities is not None)
     if equalities is not None:
         return violation, up, down
@@ -151,7 +158,8 @@ def _active_range(up: float, down: float, equalities: Equalities) -> tuple[float
 
 
 @compiled
-def _rank(slopes: Array, top: float, bottom: float, out: Array, start: int, stop: int) -> int:
+def _violations(slopes: Array, top: float, bottom: float, out: Array, start: int, stop: int) -> int:
+    """Write each row's two violations to `out`, and count the active rows."""
     active = 0
     for t in range(np.uint64(start), np.uint64(stop)):
         out[0, t], out[1, t] = slopes[0, t] - bottom, top - slopes[1, t]

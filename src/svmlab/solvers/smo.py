@@ -62,7 +62,7 @@ class Decomposition:
             violation, violations, active = self.check_kkt(state, is_whole)
             if not violation > tol or self.steps_left <= 0:
                 return violation
-            rounds += 1  # in the first few, too many rows are still on their way to judge by
+            rounds += 1  # the first three do not shrink, since the active set has not settled
             rows, part_tol = shrink(violations, active, violation, tol)
             would_gain = K.gains_from_shrinking or active <= LARGEST_BLOCK
             if not (is_shrunk := rows.size and rounds > 3 and would_gain):
@@ -131,10 +131,12 @@ class Decomposition:
 
 @compiled
 def shrink(violations: Array, active: int, violation: float, tol: float) -> tuple[Array, float]:
-    """Shrinking: the active rows, and how far to solve them. There are none if it would not pay.
+    """Shrinking: the active rows, and how far to solve them. No rows if 30% or more are active.
 
-    Most coefficients reach a bound early and stay there. The others are solved without them, and
-    the next check of all rows brings back any that was left out wrongly.
+    Most coefficients reach a bound early and stay there. One that can only rise is in no violating
+    pair if its gradient is below that of every row that can fall, and the reverse. Both of its
+    `violations` are then negative (`kkt.is_active`). The other rows are solved without these, and
+    the next KKT test of all rows brings back any that was left out wrongly.
     """
     if active >= _SHRINK_BELOW * violations.shape[1]:
         return np.empty(0, np.int64), tol
@@ -149,6 +151,9 @@ def solve_block(
 
     It ends within `tol`, or when nothing moves, or after `most` steps. Returns the steps and the
     rounds. `history` gets the violation at each round, and ends with the last.
+
+    The steps stop early once `few` rows are active, which is a little under the point at which
+    shrinking starts. They aim 5% under `tol`, so that their rounding seldom costs another round.
     """
     stack, steps, rounds, has_moved = [(K, state, np.empty(0, np.int64), tol)], 0, 0, True
     while True:
@@ -199,6 +204,9 @@ def pair_steps(
         curvature  K_ii + K_jj - 2 K_ij
 
     so the best length is gradient_gap / curvature, and it gains gradient_gap^2 / (2 curvature).
+
+    Both selections are an arg-max. The notes below this function say why they use `key`, `floor`,
+    `no_rise` and `no_fall` in place of an `if`.
     """
     count, width, real = K.shape[0], K.shape[1], K.dtype.type
     a, lower, upper = state[COEFFICIENTS, 0], state[LOWER, 0], state[UPPER, 0]
