@@ -3,16 +3,22 @@
 This is the only place where compiled code tells the two apart.
 """
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numba import types
-from numba.extending import overload
 
 from svmlab.arrays import Array, Matrix
 from svmlab.kernels.blocks import aligned
-from svmlab.runtime.compiled import IN_ORDER, REORDERED, compiled, prefetch, reduction
+from svmlab.runtime.compiled import (
+    IN_ORDER,
+    REORDERED,
+    by_first_type,
+    compiled,
+    prefetch,
+    reduction,
+)
 
 
 class SparseRows(NamedTuple):
@@ -70,19 +76,6 @@ def _take(A: SparseRows, rows: Array, scale: float, like: Array) -> SparseRows:
             to, source = np.uint64(starts[i] + k), np.uint64(A.starts[row] + k)
             columns[to], values[to] = A.columns[source], scale * A.values[source]
     return SparseRows(starts, columns, values, A.width)
-
-
-def _by_layout(dense: Any, sparse: Any, options: Any) -> Callable[..., Any]:
-    """One compiled operation, which is `dense` or `sparse` as its first argument is."""
-
-    def operation(*arguments: Any) -> Any:
-        raise NotImplementedError("only callable from compiled code")
-
-    def choose(*arguments: Any) -> Any:
-        return dense if isinstance(arguments[0], types.Array) else sparse
-
-    overload(operation, strict=False, jit_options=options | {"forceinline": True})(choose)
-    return operation
 
 
 def _dense_scaled(
@@ -229,6 +222,7 @@ def _sparse_products(
         slots[column] = 0
 
 
+_by_layout = partial(by_first_type, types.Array)
 row_count = _by_layout(lambda A: len(A), lambda A: A.starts.size - 1, IN_ORDER)
 panel_width = _by_layout(  # a sparse product's panel must stay in cache
     lambda A, most: most, lambda A, most: most if A.width <= 2000 else 128, IN_ORDER

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 from svmlab.runtime.numba_cache import cache_folder
 
@@ -53,6 +53,22 @@ def _cached(function: Function, **options: Any) -> Function:
 def internal(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
     return cast(Function, numba.njit(**_INTERNAL, **IN_ORDER)(function))
+
+
+def by_first_type(kind: type, if_so: Any, otherwise: Any, options: Any = IN_ORDER) -> Any:
+    """One compiled operation, which is either of two functions by the type of its first argument.
+
+    Unlike the branches of an `if`, only the one that is used is compiled.
+    """
+
+    def operation(*arguments: Any) -> Any:
+        raise NotImplementedError("only callable from compiled code")
+
+    def choose(*arguments: Any) -> Any:
+        return if_so if isinstance(arguments[0], kind) else otherwise
+
+    overload(operation, strict=False, jit_options=options | {"forceinline": True})(choose)
+    return operation
 
 
 def reduction(function: Function) -> Function:

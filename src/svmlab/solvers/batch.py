@@ -111,7 +111,7 @@ def _solve_each(
                 for k in range(_ROUNDS_LOGGED):
                     worst[k] = max(worst[k], history[k])
             if equalities is not None:
-                b[c, at, 0] = intercept(state, equalities, ZERO, True)
+                b[c, at, 0] = intercept(state, equalities, ZERO)
             for t in range(count):
                 B[c, 0, first + t] = state[COEFFICIENTS, 0, t]
                 scores[c, 0, first + t] = own[0, 0, t] - state[GRADIENT, 0, t] + b[c, at, 0]

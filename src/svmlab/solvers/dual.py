@@ -49,7 +49,7 @@ def with_intercept(problem: Problem, state: Array, known: Array | None) -> tuple
     scores, intercept = problem.targets - state[GRADIENT], known
     if intercept is None:
         count = problem.constraint.value or 0
-        intercept = np.array([kkt.intercept(state, count, group, True) for group in range(count)])
+        intercept = np.array([kkt.intercept(state, count, group) for group in range(count)])
         scores += intercept[0] if count == 1 else np.where(state[UPPER] > 0, *intercept)
     if problem.diagonal is not None:
         scores -= state[COEFFICIENTS] * problem.diagonal

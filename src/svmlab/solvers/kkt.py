@@ -88,11 +88,11 @@ def active_set(violations: Array, slack: float) -> Array:
 
 
 @compiled
-def intercept(state: Array, equalities: int, group: int, averaged: bool) -> float:
+def intercept(state: Array, equalities: int, group: int) -> float:
     """The Lagrange multiplier of one equality, for one output.
 
-    It is mid-way between up and down or, if `averaged`, the mean gradient of any free support
-    vectors, as in LIBSVM.
+    As in LIBSVM, it is the mean gradient of the free support vectors or, if there are none,
+    mid-way between up and down.
     """
     total, free, up, down = 0.0, 0, -BARRED, BARRED
     for t in range(state.shape[2]):
@@ -102,7 +102,7 @@ def intercept(state: Array, equalities: int, group: int, averaged: bool) -> floa
             fall = down_slope(value, gradient, state[LOWER, 0, t])
             total, free = total + gradient * (rise == fall), free + (rise == fall)
             up, down = max(up, rise), min(down, fall)
-    if averaged and free:
+    if free:
         return total / free
     return down if up == -BARRED else up if down == BARRED else (up + down) / 2
 
@@ -132,10 +132,9 @@ def _find_slopes(
             ups[t] = kkt_violation(ups[t], downs[t], True)
             downs[t] = -ups[t]
     if equalities is not None and equalities == 2:  # one test then covers both signs
-        positive = intercept(state, equalities, ZERO, False)
-        negative = intercept(state, equalities, ZERO + 1, False)
+        levels = intercept(state, equalities, ZERO), intercept(state, equalities, ZERO + 1)
         for t in range(ups.size):
-            level = negative if group_of(state[UPPER, 0, t], equalities) else positive
+            level = levels[int(group_of(state[UPPER, 0, t], equalities))]
             ups[t], downs[t] = ups[t] - level, downs[t] - level
     up, down = -BARRED, BARRED
     for t in range(ups.size):

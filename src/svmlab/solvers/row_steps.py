@@ -94,8 +94,9 @@ def shuffle(order: Array, count: int, seed: int) -> None:
         order[at], order[other] = order[other], order[at]
 
 
-@internal
-def row_steps(K: Array, state: Array, violation: float, tol: float, most: int, few: int) -> int:
+def row_steps(
+    _: None, K: Array, state: Array, violation: float, tol: float, most: int, few: int
+) -> int:
     """Passes over a block in memory, until within `tol` or only `few` rows are active."""
     count, outputs = len(K), state.shape[1]
     row, order, steps = np.empty((5, outputs)), np.arange(count), 0

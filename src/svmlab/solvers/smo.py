@@ -18,12 +18,13 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
+from numba.core.types import NoneType
 
 from svmlab.arrays import Array
 from svmlab.kernels import blocks
 from svmlab.kernels.blocks import LARGEST_BLOCK
 from svmlab.kernels.matrix import KernelMatrix, StoredMatrix
-from svmlab.runtime.compiled import ZERO, compiled, inlined, internal
+from svmlab.runtime.compiled import ZERO, by_first_type, compiled, inlined, internal
 from svmlab.runtime.threads import Context
 from svmlab.solvers import kkt
 from svmlab.solvers.kkt import BARRED, down_slope, up_slope
@@ -182,13 +183,22 @@ def solve_block(
             continue
         # The steps keep their own rounded gradient, so they come back to have it renewed.
         burst, few = min(most - steps, 4 * len(K)), int(0.9 * _SHRINK_BELOW * len(K)) * may_shrink
-        if equalities is None:
-            taken = row_steps(K, state, violation, 0.95 * tol, burst, few)
-        else:
-            taken, aim = 0, 0.95 * tol if equalities == 1 else violation / 4
-            for group in range(equalities):
-                taken += pair_steps(K, state, equalities, group, aim, burst - taken, few)
+        taken = take_steps(equalities, K, state, violation, 0.95 * tol, burst, few)
         steps, has_moved = steps + taken, taken > 0
+
+
+def _steps_on_pairs(
+    equalities: int, K: Array, state: Array, violation: float, tol: float, most: int, few: int
+) -> int:
+    """Two equalities take turns, since the steps under each move the other's gradient."""
+    taken, aim = 0, tol if equalities == 1 else violation / 4
+    for group in range(equalities):
+        taken += pair_steps(K, state, equalities, group, aim, most - taken, few)
+    return taken
+
+
+take_steps = by_first_type(NoneType, row_steps, _steps_on_pairs)
+"""With no equality, a row can move alone."""
 
 
 @internal
