@@ -362,16 +362,12 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.fit_status_ = int(not solutions.converged)
         self.backend_ = result.recipe.backend.name
         self.gamma_ = getattr(kernel, "gamma", None)
-        self.converged_, self.kernel_evaluations_ = (
-            solutions.converged,
-            solutions.kernel_evaluations,
-        )
+        self.converged_ = solutions.converged
+        self.kernel_evaluations_ = solutions.kernel_evaluations
         self.objective_, self.duality_gap_ = solutions.certificate.dual, solutions.duality_gap
         if isinstance(kernel, Lookup):
-            self.model_, self.support_vectors_ = (
-                kernel.on_kernel_rows(self.model_),
-                np.empty((0, 0)),
-            )
+            self.model_ = kernel.on_kernel_rows(self.model_)
+            self.support_vectors_ = np.empty((0, 0))
 
     def _validate(self, X: Any) -> Matrix:
         if not self.__sklearn_is_fitted__():

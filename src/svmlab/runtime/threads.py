@@ -114,6 +114,8 @@ class Context:
         self, task: Callable[[int, int], Result], count: int, cost: float
     ) -> list[Result]:
         """`task(start, stop)` of each chunk of many cheap positions, which take `cost` each."""
+        if count <= SHORTEST_CHUNK:
+            return [task(0, count)]
         size, results = max(SHORTEST_CHUNK, -(-count // _MOST_CHUNKS)), {}
 
         def run(first: int, last: int) -> None:

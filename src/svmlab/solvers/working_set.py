@@ -32,10 +32,10 @@ class WorkingSetSelector:
         kept = _free_rows(state, violations, self.chosen, min(_MOST_KEPT, half))
         shortlist = partial(_most_violating, violation, min(self.fresh, half))
         lists = self.context.map_chunks(partial(shortlist, violations), len(self.K), 2 * KKT_ROW)
-        fresh = np.concatenate(lists)
         if len(lists) > 1:
-            fresh = fresh[shortlist(violations.take(fresh, axis=1), 0, len(fresh))]
-        self.chosen = np.concatenate([kept, fresh])
+            rows = np.concatenate(lists)
+            lists = [rows[shortlist(violations.take(rows, axis=1), 0, len(rows))]]
+        self.chosen = np.concatenate([kept, *lists])
         return np.sort(self.chosen)
 
     def resize(self, moved: int) -> None:
