@@ -166,8 +166,11 @@ class Source:
             )
         return label, reason
 
+    def _named_categories(self, table: Table) -> set[str]:
+        return {table.column(name, "data.categorical") for name in self.categorical or ()}
+
     def _declared(self, table: Table) -> frozenset[str]:
-        return table.nominal | {table.column(n, "data.categorical") for n in self.categorical or ()}
+        return table.nominal | self._named_categories(table)
 
     def _schema(
         self, table: Table, left_out: dict[str, str], notes: list[str]
@@ -183,12 +186,8 @@ class Source:
         if clashes := [name for name in asked if name == table.label or name in left_out]:
             part = left_out.get(clashes[0], "the label")
             raise InputError(f"data.features includes {clashes[0]}, which is {part}; leave it out")
-        layout, declared, columns = (
-            tuple(table.frame.columns),
-            self._declared(table),
-            list[Column](),
-        )
-        forced = {table.column(name, "data.categorical") for name in self.categorical or ()}
+        layout, columns = tuple(table.frame.columns), list[Column]()
+        declared, forced = self._declared(table), self._named_categories(table)
         for name in layout if not asked else dict.fromkeys([*asked, *layout]):
             if name == table.label or name in left_out:
                 continue

@@ -69,8 +69,9 @@ def sweep(plan: Plan, composer: Composer, announce: Callable[[str], None] = prin
         parent.log(metrics={kind: len(jobs) for kind, jobs in counts.items()}, tags=skipped)
         if runs := [run for run in _close_jobs(store, parent.id) if tags.has_trained(run)]:
             report.leaderboard = board = Leaderboard.of(runs)
-            report.verdict = [*board.verdict(), _latest_line(board, runs, tracking.uri)]
-            _log_leaderboard(parent, board)
+            verdict = list(board.verdict())
+            report.verdict = [*verdict, _latest_line(board, runs, tracking.uri)]
+            _log_leaderboard(parent, board, verdict)
         if report.problems:
             raise _IncompleteError(" | ".join(report.problems))
     return report
@@ -134,14 +135,14 @@ def _latest_line(board: Leaderboard, runs: list[Any], tracking_uri: str | None) 
     return f"{info.run_name} is {choice.reason}; its model is {names}"
 
 
-def _log_leaderboard(parent: TrackedRun, board: Leaderboard) -> None:
+def _log_leaderboard(parent: TrackedRun, board: Leaderboard, verdict: list[str]) -> None:
     ranked = [ranking for ranking in board.rankings if ranking.leaders]
     best = [ranking.leaders[0].representative.info for ranking in ranked]
     found = {
         "svmlab.best_run_id": ", ".join(info.run_id for info in best),
         "svmlab.best_run": ", ".join(info.run_name for info in best),
         "svmlab.ranked_by": ", ".join(dict.fromkeys(ranking.metric for ranking in ranked)),
-        "svmlab.verdict": " | ".join(board.verdict()),
+        "svmlab.verdict": " | ".join(verdict),
     }
     metrics = {}
     if sole := deciding(board.rankings):
