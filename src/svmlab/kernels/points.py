@@ -125,20 +125,28 @@ class Points:
             self._scaled = self._scale()
         return self._scaled
 
-    def _scale(self) -> Scaled:
-        kernel, code, source = self.kernel, CODES[self.kernel.name], self.source
+    @property
+    def formula(self) -> Formula:
+        kernel, code = self.kernel, CODES[self.kernel.name]
         gamma, coef0 = float(getattr(kernel, "gamma", 1)), float(getattr(kernel, "coef0", 0))
         power = float(getattr(kernel, "degree", getattr(kernel, "power", 1)))
-        formula = Formula(code, gamma, coef0, power, self.offset, careful=code == TRIANGULAR)
-        norms = np.empty(len(self), self.dtype)
-        memory = np.empty(len(self) * source.shape[1] * (not is_sparse(source)), self.dtype)
-        terms = tuple(formula)
-        X, magnitudes, largest = _scale(terms, source, self.rows, self.centre, norms, memory)
+        return Formula(code, gamma, coef0, power, self.offset, careful=code == TRIANGULAR)
+
+    def rounding(self, norms: Array) -> tuple[Formula, Array, float]:
+        """The formula that suits rows of these norms, their magnitudes, and the largest."""
+        formula = self.formula
+        if self.dtype == DOUBLE and formula.code == GAUSSIAN and norms.max(initial=0) > LONG:
+            formula = formula._replace(careful=True)
+        magnitudes, largest = magnitudes_of(formula, norms)
         if self.dtype == DOUBLE:
-            if code == GAUSSIAN and norms.max(initial=0) > LONG:
-                formula = formula._replace(careful=True)
-                magnitudes, largest = magnitudes_of(formula, norms)
             self.check_range(largest)
+        return formula, magnitudes, largest
+
+    def _scale(self) -> Scaled:
+        source, norms = self.source, np.empty(len(self), self.dtype)
+        memory = np.empty(len(self) * source.shape[1] * (not is_sparse(source)), self.dtype)
+        X = scale_for(self.formula, source, self.rows, self.centre, norms, memory)
+        formula, magnitudes, largest = self.rounding(norms)
         return Scaled(formula, X, norms, magnitudes, largest)
 
     @property
@@ -302,15 +310,6 @@ def _layout(X: Matrix, may_shift: bool, may_compress: bool) -> tuple[Array, bool
 
 
 @compiled
-def _scale(
-    terms: tuple, source: Rows, rows: Array, centre: Array, norms: Array, memory: Array
-) -> tuple[Rows, Array, float]:
-    X = scale_for(Formula(*terms), source, rows, centre, norms, memory)
-    magnitudes, largest = magnitudes_of(Formula(*terms), norms)
-    return X, magnitudes, largest
-
-
-@compiled
 def _sums_at(
     terms: tuple, own: tuple, slots: Array, weights: tuple, constants: Array, X: Rows
 ) -> tuple[Array, Array, float]:
@@ -320,8 +319,9 @@ def _sums_at(
     for output in range(constants.size):
         for row in range(count):
             sums[output, row] = constants[output]
-    B, magnitudes, largest = _scale(terms, X, np.arange(count), centre, norms, norms[:0])
     formula, weighted = Formula(*terms), Weights(*weights)
+    B = scale_for(formula, X, np.arange(count), centre, norms, norms[:0])
+    magnitudes, largest = magnitudes_of(formula, norms)
     tiles.evaluate_tiles(formula, A, a_norms, B, norms, ZERO, count, slots, weighted, sums, None)
     return sums, magnitudes, largest
 

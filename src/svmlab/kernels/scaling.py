@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from svmlab.arrays import Array
 from svmlab.kernels.rows import Rows, scale_rows
@@ -16,7 +17,7 @@ LONG = 1e4
 _INFINITY_BITS = np.float64(np.inf).view(np.uint64)
 
 
-@internal
+@compiled
 def scale_for(
     formula: Formula, source: Rows, rows: Array, centre: Array, norms: Array, memory: Array
 ) -> Rows:
@@ -24,9 +25,14 @@ def scale_for(
 
     Dense rows go to `memory` unless it is empty. Only NumPy's own arrays get huge pages.
     """
+    return scale_rows(source, rows, centre, row_scale(formula), norms, memory)
+
+
+@register_jitable
+def row_scale(formula: Formula) -> float:
+    """A distance kernel's rows carry its gamma, as `tiles._apply_formula` explains."""
     is_distance = formula.code in (GAUSSIAN, TRIANGULAR)
-    scale = math.sqrt(2 * formula.gamma) if is_distance else 1.0
-    return scale_rows(source, rows, centre, scale, norms, memory)
+    return math.sqrt(2 * formula.gamma) if is_distance else 1.0
 
 
 @compiled

@@ -48,7 +48,16 @@ class Strategy:
         """What `output_weights` makes each class's rows count, given the classes' total weights."""
         return np.ones(len(totals))
 
-    def decoder(self, code: Array, solutions: Solutions) -> Decoder:
+    @property
+    def reads_solutions(self) -> bool:
+        """Whether the decoder depends on more than the code."""
+        return False
+
+    def decoder_for(self, code: Array, solutions: Solutions | None) -> Decoder:
+        """A single output decides by its sign, whatever the strategy."""
+        return Decoder("vote", code) if code.shape[1] == 1 else self.decoder(code, solutions)
+
+    def decoder(self, code: Array, solutions: Solutions | None) -> Decoder:
         return Decoder(self.rule, code)
 
 
@@ -101,8 +110,12 @@ class Dag(OneVsOne):
     def __post_init__(self) -> None:
         check_choice("strategy.order", self.order, ["class", "reliability"])
 
-    def decoder(self, code: Array, solutions: Solutions) -> Decoder:
-        if self.order == "class":
+    @property
+    def reads_solutions(self) -> bool:
+        return self.order != "class"
+
+    def decoder(self, code: Array, solutions: Solutions | None) -> Decoder:
+        if solutions is None or not self.reads_solutions:
             rank = code.argmax(axis=0) - code.argmin(axis=0)
         else:
             rank = (
@@ -148,8 +161,12 @@ class OneVsRest(Strategy):
     def class_weights(self, totals: Array) -> Array:
         return totals.mean() / totals if self.balance else super().class_weights(totals)
 
-    def decoder(self, code: Array, solutions: Solutions) -> Decoder:
-        if self.resolve == "score":
+    @property
+    def reads_solutions(self) -> bool:
+        return self.resolve != "score"
+
+    def decoder(self, code: Array, solutions: Solutions | None) -> Decoder:
+        if solutions is None or not self.reads_solutions:
             return Decoder(self.rule, code)
         squares = solutions.certificate.squared_norms
         return Decoder(self.rule, code, scales=1 / np.sqrt(squares.clip(1e-24)))

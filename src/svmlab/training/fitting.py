@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,10 +29,20 @@ def fit(recipe: Recipe, data: Examples, context: Context) -> Fit:
     return result
 
 
-def fit_path(
-    recipe: Recipe, Cs: Sequence[float], data: Examples, context: Context
-) -> Iterator[Fit]:
-    """A fit for each C, in rising order, each starting from the one before."""
+class Prepared(NamedTuple):
+    """Examples as the solver takes them."""
+
+    recipe: Recipe
+    """With a numeric gamma, and the intercept mode."""
+    data: Examples
+    """The preprocessed rows that have any weight, with the class weights in theirs."""
+    rows: Array
+    """Which of the given rows those are."""
+    class_weights: Array
+    preprocessor: Preprocessor | None
+
+
+def prepare(recipe: Recipe, data: Examples) -> Prepared:
     factors = data.class_weights(recipe.class_weight)
     rows = (data.weights * factors[data.labels]).nonzero()[0]
     is_whole = len(rows) == len(data)
@@ -43,15 +54,21 @@ def fit_path(
         data = replace(data, X=preprocessor.transform(data.X), categorical=())
     kernel = recipe.kernel.fitted_to(data.X, data.weights)
     recipe = replace(recipe, kernel=kernel, intercept=recipe.kind.intercept)
-    weighted = data
     if recipe.class_weight is not None:
-        weighted = replace(data, weights=data.weights * factors[data.labels])
+        data = replace(data, weights=data.weights * factors[data.labels])
+    return Prepared(recipe, data, rows, factors, preprocessor)
 
+
+def fit_path(
+    recipe: Recipe, Cs: Sequence[float], data: Examples, context: Context
+) -> Iterator[Fit]:
+    """A fit for each C, in rising order, each starting from the one before."""
+    recipe, weighted, rows, factors, preprocessor = prepare(recipe, data)
     subproblems = Subproblems(recipe, weighted, make_code(recipe, weighted, context))
     fits = subproblems.solve(Cs, context.part(0.25 if recipe.probability else 1))
     if recipe.probability:
         fits = iter(calibrated(list(fits), weighted, factors, context.part(0.75)))
-    if preprocessor is None and is_whole:
+    if preprocessor is None and len(rows) == len(data):
         return fits
 
     def on_given_rows(one: Fit) -> Fit:

@@ -21,6 +21,7 @@ from svmlab.training.examples import Examples
 from svmlab.training.fitting import fit_path
 from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
+from svmlab.training.trials import predictions, suits_trials
 
 Scoring = Callable[[Fit, Examples, Examples, Context], float]
 """From a fit, its training rows and the held-out rows."""
@@ -32,8 +33,12 @@ _HALVING_FACTOR, _FEWEST_ROWS_TO_HALVE = 3, 300
 
 
 def accuracy(fit: Fit, _: Examples, data: Examples, context: Context) -> float:
-    is_right = fit.model.predict(data.X, context) == data.classes[data.labels]
-    return float(data.weights @ is_right / data.weights.sum())
+    return float(_share_right(fit.model.predict(data.X, context), data, slice(None)))
+
+
+def _share_right(predicted: Array, data: Examples, rows: Array | slice) -> Array:
+    weights = data.weights[rows]
+    return (predicted == data.classes[data.labels[rows]]) @ weights / weights.sum()
 
 
 @dataclass(frozen=True)
@@ -139,6 +144,7 @@ def search(
     halving: bool = False,
 ) -> Search:
     """Score every point. Halving starts on a few rows, and triples them for the best third."""
+    recipe.backend.check_available()  # or else each point would fail by itself
     points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     scores, rows = np.full((len(points), len(folds)), np.nan), np.zeros(len(points), int)
     fewest = max(_FEWEST_ROWS_TO_HALVE, 20 * len(data.classes))
@@ -164,30 +170,37 @@ def _score(
     paths: dict[tuple[Any, ...], list[int]] = {}
     for at, point in enumerate(points):
         paths.setdefault(tuple(v for key, v in point.items() if key != "C"), []).append(at)
-    cells = list(product(paths.values(), range(len(folds))))
-    tasks = [([points[at] for at in path], *folds[fold]) for path, fold in cells]
-    score_path = partial(_score_path, recipe, data, scorer)
+    members, scores = list(paths.values()), np.empty((len(points), len(folds)))
+    fits = [(at_point(recipe, points[own[0]]), [points[at]["C"] for at in own]) for own in members]
+    tried = {}
+    if scorer is accuracy and suits_trials(recipe) and not _is_on_a_cluster():
+        tried = predictions(fits, data, folds, context)
+    for (path, fold), predicted in tried.items():
+        scores[members[path], fold] = _share_right(predicted.T, data, folds[fold][1])
+
+    cells = [cell for cell in product(range(len(fits)), range(len(folds))) if cell not in tried]
+    tasks = [(*fits[path], *folds[fold]) for path, fold in cells]
+    score_path = partial(_score_path, data, scorer)
     if _is_on_a_cluster():
         from joblib import Parallel, delayed
 
         results = Parallel(n_jobs=-1)(delayed(_on_one_thread)(score_path, task) for task in tasks)
     else:
         at_once = context.tasks_that_fit(_task_bytes(recipe, data))
-        results = context.map(score_path, tasks, [len(path) for path, _ in cells], at_once)
-    scores = np.empty((len(points), len(folds)))
+        results = context.map(score_path, tasks, [len(task[1]) for task in tasks], at_once)
     for (path, fold), (values, _) in zip(cells, results, strict=True):
-        scores[path, fold] = values
+        scores[members[path], fold] = values
     return scores, [note for _, note in results if note]
 
 
 def _score_path(
-    recipe: Recipe, data: Examples, scorer: Scoring, task: tuple, context: Context
+    data: Examples, scorer: Scoring, task: tuple, context: Context
 ) -> tuple[list[float], str | None]:
     """One fold's scores at points that differ only in C, and any note."""
-    points, train, test = task
-    Cs, training, held_out = [point["C"] for point in points], data.take(train), data.take(test)
+    recipe, Cs, train, test = task
+    training, held_out = data.take(train), data.take(test)
     try:
-        fits = fit_path(at_point(recipe, points[0]), Cs, training, context)
+        fits = fit_path(recipe, Cs, training, context)
     except InputError as error:
         return [math.nan] * len(Cs), f"some points could not be fitted: {error}"
     scores, previous, is_exact = list[float](), np.empty(0), True

@@ -53,18 +53,19 @@ class Subproblems:
         if isinstance(recipe.backend, LowRank):
             self.factor = recipe.backend.factor(kernel, X, recipe.seed, context)
             kernel, X = Linear(), self.factor.features
-        problems = self._pose(Cs[0], Points.of(kernel, X, recipe.kind.intercept))
+        problems = self.pose(Cs[0], Points.of(kernel, X, recipe.kind.intercept))
         path = recipe.backend.solve_all(problems, [1.0, *(C / Cs[0] for C in Cs[1:])], context)
         return map(self._assemble, Cs, path)
 
-    def _pose(self, C: float, points: Points) -> Problems:
+    def pose(self, C: float, points: Points) -> Problems:
+        """The problems at this C. `points` has a row for each of the data's."""
         recipe, data, code = self.recipe, self.data, self.code
         loss, count, outputs = recipe.strategy.loss, len(data), code.shape[1]
         if loss.is_joint:
-            rows, starts = points.rows, np.array([0, count])
+            rows, starts = np.arange(count), np.array([0, count])
             signs = code.T.take(data.labels, axis=1)
         elif code.all():
-            rows, starts = np.tile(points.rows, outputs), count * np.arange(outputs + 1)
+            rows, starts = np.tile(np.arange(count), outputs), count * np.arange(outputs + 1)
             signs = code.T.take(data.labels, axis=1).reshape(1, -1)
         else:
             counts, (output, label) = data.counts(), code.T.nonzero()
@@ -78,13 +79,12 @@ class Subproblems:
         factors = recipe.strategy.output_weights(code, np.bincount(data.labels, data.weights))
         if factors is not None:
             costs *= factors.T.take(data.labels, axis=1).ravel()
-        gram, intercept = KernelMatrix(points.at(rows), evaluations=[]), recipe.kind.intercept
+        gram, intercept = KernelMatrix(points.take(rows), evaluations=[]), recipe.kind.intercept
         return Problems(classification(gram, loss, signs, costs, intercept, recipe.seed), starts)
 
     def _assemble(self, C: float, solutions: Solutions) -> Fit:
         recipe, data, code = self.recipe.at(C), self.data, self.code
-        is_single = code.shape[1] == 1
-        decoder = Decoder("vote", code) if is_single else recipe.strategy.decoder(code, solutions)
+        decoder = recipe.strategy.decoder_for(code, solutions)
         if self.cells is None:
             dual = solutions.coefficients.reshape(-1, len(data))
         else:
