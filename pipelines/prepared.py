@@ -8,10 +8,11 @@ from sklearn.datasets import load_svmlight_files
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
-_SCALERS = {
+_TO_UNIT_RANGE = "adult glass letter satimage shuttle svmguide1 svmguide3 usps vowel"
+_SCALERS = {name: MinMaxScaler((-1, 1)) for name in _TO_UNIT_RANGE.split()} | {
     "dna": FunctionTransformer(),
     "a9a": FunctionTransformer(),
-    "magic": StandardScaler(),
+    "w8a": FunctionTransformer(),
     "fashion_mnist": FunctionTransformer(lambda X: X / 255),
 }
 
@@ -30,11 +31,11 @@ def available(folder: Path | None) -> list[str]:
 
 
 def prepared(folder: Path, name: str) -> Prepared:
-    """Text becomes TF-IDF. Any set not named above is scaled to [-1, 1] by its training rows."""
+    """Text becomes TF-IDF. Any set not named above is standardised by its training rows."""
     if (folder / f"{name}.npz").exists():
         with np.load(folder / f"{name}.npz") as file:
             X, y, T, truth = (file[key] for key in ("X_train", "y_train", "X_test", "y_test"))
-        X, T, scaler = X.astype(float), T.astype(float), _SCALERS.get(name, MinMaxScaler((-1, 1)))
+        X, T, scaler = X.astype(float), T.astype(float), _SCALERS.get(name, StandardScaler())
         X, T = (
             np.ascontiguousarray(scaler.fit_transform(X)),
             np.ascontiguousarray(scaler.transform(T)),

@@ -5,11 +5,12 @@ from argparse import ArgumentParser
 from importlib.metadata import version
 from pathlib import Path
 
+import llvmlite.binding
 import numpy as np
 import pandas as pd
 
 from pipelines.bench import library, processes, scaling, serving
-from pipelines.bench.cases import cases
+from pipelines.bench.cases import PUT_ASIDE, TUNED_ON, cases
 from pipelines.report import log_study, markdown
 from svmlab.plots.comparisons import speed_ups
 
@@ -35,7 +36,7 @@ def main() -> None:
     tables: dict[str, pd.DataFrame] = {}
     if options.only in "processes":
         rows += [*processes.tracked_runs(1 if options.quick else 3), processes.csv_reading()]
-        facts |= processes.cold_start()
+        rows += processes.cold_start()
     if options.only in "stored models" and not options.quick:
         rows += serving.stored_models()
     if options.only in "scaling" and not options.quick:
@@ -46,10 +47,15 @@ def main() -> None:
         tables["ratios"] = table = pd.DataFrame(rows)
         if "gflops" in table:
             table["share_of_peak"] = table.pop("gflops") / facts["peak_gflops"]
-        for measure, own in table[table["work"] == "headline"].groupby("measure"):
-            facts[f"{measure}_geometric_mean"] = float(
-                np.exp(np.log(own["ratio"]).mean(skipna=False))
-            )
+        works = {"all real sets": [TUNED_ON, PUT_ASIDE]}
+        works |= {work: [work] for work in table["work"][table.duplicated(["work", "measure"])]}
+        means = [
+            {"work": title, "measure": measure, "rows": len(own), "least": own["ratio"].min()}
+            | {"geometric_mean": np.exp(np.log(own["ratio"]).mean(skipna=False))}
+            for title, members in works.items()
+            for measure, own in table[table["work"].isin(members)].groupby("measure")
+        ]
+        tables |= {"means": pd.DataFrame(means)} if means else {}
         shown = table[table["measure"].isin(["fit", "whole"])].dropna(subset="ratio")
         names = (shown["work"] + ": " + shown["data"]).tolist()
         figures["speed"] = speed_ups(
@@ -62,7 +68,7 @@ def main() -> None:
 
     machine = {
         "cores": os.cpu_count(),
-        "processor": platform.machine(),
+        "processor": _processor(),
         "python": platform.python_version(),
     }
     machine |= {name: version(name) for name in ("numpy", "scipy", "numba", "scikit-learn")}
@@ -74,6 +80,10 @@ def main() -> None:
         )
     )
     print(log_study("benchmark", tables, figures, facts, machine))
+
+
+def _processor() -> str:
+    return f"{llvmlite.binding.get_host_cpu_name()} ({platform.machine()})"
 
 
 if __name__ == "__main__":

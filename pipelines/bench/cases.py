@@ -14,7 +14,10 @@ from sklearn.model_selection import train_test_split
 from pipelines.prepared import Prepared, available, prepared
 
 KERNEL_PEERS = ("intel32", "libsvm", "sklearn", "intel64")
-HEADLINE = {
+TUNED_ON, PUT_ASIDE = "real sets", "sets put aside"
+_PUT_ASIDE = "ada chess hiva kr-vs-k movement_libras optdigits phoneme segment spambase texture"
+"""These only confirm a result. Never profile on them, or choose a constant by them."""
+SETTINGS = {
     "dna": (8, 2**-6),
     "satimage": (16, 1),
     "usps": (10, 0.02),
@@ -24,8 +27,13 @@ HEADLINE = {
     "shuttle": (2048, 8),
     "fashion_mnist": (10, 0.02),
 }
+_TWO_CLASSES = ["a9a", "codrna", "magic", "sylva"]
+_SEARCHED = ["letter", "magic", "penbased", "shuttle", "usps"]
 _LINEAR = ["letter", "fashion_mnist", "20newsgroups"]
-GRID = {"Cs": [2.0**p for p in range(-5, 16, 2)], "gammas": [2.0**p for p in range(-15, 4, 2)]}
+GRID: dict[str, Any] = {
+    "Cs": [2.0**p for p in range(-5, 16, 2)],
+    "gammas": [2.0**p for p in range(-15, 4, 2)],
+}
 
 
 @dataclass(frozen=True)
@@ -71,18 +79,29 @@ def as_sparse(data: Prepared, classes: int = 1000) -> Prepared:
     return Prepared(X, data.y[train], T, data.y_test[test])
 
 
+def first_rows(data: Prepared, count: int) -> Prepared:
+    """In a random order."""
+    rows = np.random.default_rng(0).permutation(len(data.y))[:count]
+    return data._replace(X=data.X[rows], y=data.y[rows])
+
+
 def cases(folder: Path | None, quick: bool) -> Iterator[Case]:
     names = available(folder)
     sets: dict[str, Callable[[], Prepared]] = {
         n: partial(prepared, folder, n) for n in names if folder
     }
-    slow = ("fashion_mnist", "a9a", "20newsgroups") if quick else ()
+    slow = (
+        ("fashion_mnist", "a9a", "adult", "codrna", "kr-vs-k", "w8a", "20newsgroups")
+        if quick
+        else ()
+    )
     sets = {name: load for name, load in sets.items() if name not in slow}
 
     def settings(name: str) -> dict[str, Any]:
-        return dict(zip(("C", "gamma"), HEADLINE.get(name, (10, "scale")), strict=True))
+        return dict(zip(("C", "gamma"), SETTINGS.get(name, (10, "scale")), strict=True))
 
-    headline = [name for name in HEADLINE if name in sets]
+    if "w8a" in sets:
+        sets["w8a"] = partial(lambda load: as_sparse(load()), sets["w8a"])
     if not sets:
         sets = {
             "digits": digits,
@@ -90,8 +109,9 @@ def cases(folder: Path | None, quick: bool) -> Iterator[Case]:
             "2 classes": partial(generated, 10_000, 10, 2),
             "wide": partial(generated, 3000, 400, 4),
         }
-    for name in headline or [name for name in sets if name != "20newsgroups"]:
-        yield Case("headline", name, sets[name], settings(name))
+    for name in [name for name in sets if name != "20newsgroups"]:
+        group = PUT_ASIDE if name in _PUT_ASIDE.split() else TUNED_ON
+        yield Case(group, name, sets[name], settings(name))
 
     small = "satimage" if "satimage" in sets else next(iter(sets))
     large = "letter" if "letter" in sets and not quick else small
@@ -119,15 +139,17 @@ def cases(folder: Path | None, quick: bool) -> Iterator[Case]:
             yield Case(
                 f"linear {strategy}", name, sets[name], options, "linear", ("liblinear", "sklearn")
             )
+    for name in [name for name in _TWO_CLASSES if name in sets]:
+        options, peers = {"strategy": "ovr", "C": 1}, ("rehline", "liblinear", "sklearn")
+        yield Case("linear, two classes", name, sets[name], options, "linear", peers)
+    for name in [name for name in _SEARCHED if name in sets]:
+        load = partial(lambda name: first_rows(sets[name](), 5000), name)
+        yield Case("default search", name, load, {}, "search", ("full_grid",), 5)
     yield Case("primal", large, sets[large], {"strategy": "ovr", "C": 1}, "primal", ("sklearn",))
     million = partial(generated, 1_000_000, 20, 3)
     yield Case("lowrank", "a million rows", million, {"landmarks": 300}, "lowrank", ("sklearn",))
 
     others = KERNEL_PEERS[:3]
-    for name in (
-        [name for name in sets if name not in (*HEADLINE, "20newsgroups")] if headline else ()
-    ):
-        yield Case("other sets", name, sets[name], {"C": 1}, peers=others)
     for name in [name for name in ("vowel", "svmguide1") if name in sets]:
         yield Case("other grids", name, sets[name], GRID, "grid", ("sklearn",), 25)
     yield Case("corners", "100 classes", partial(generated, 10_000, 20, 100), peers=others)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from pipelines.bench.cases import GRID, HEADLINE, generated
+from pipelines.bench.cases import GRID, SETTINGS, generated
 from pipelines.bench.worker import best_time
 from pipelines.prepared import Prepared, available, prepared
 from svmlab import SVC, SVCCV
@@ -24,7 +24,7 @@ def works(folder: Path | None) -> Iterator[Work]:
     names = available(folder)
     for name in ("fashion_mnist", "usps", "letter", "magic", "a9a", "satimage"):
         if folder and name in names:
-            C, gamma = HEADLINE[name]
+            C, gamma = SETTINGS[name]
             yield name, partial(SVC, C=C, gamma=gamma), prepared(folder, name)
     if folder and "letter" in names:
         letter = prepared(folder, "letter")

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import log_loss
 
-from pipelines.bench.cases import Case
+from pipelines.bench.cases import PUT_ASIDE, TUNED_ON, Case
 from pipelines.bench.worker import NEAR_ENOUGH
 from pipelines.prepared import Prepared
 
@@ -44,19 +44,21 @@ def compare(case: Case, patience: int) -> list[Row]:
             return []
         is_valid, check = _check(case, folder, data, ours, peers)
 
-    measures = ["fit"]
+    measures, is_real = ["fit"], case.group in (TUNED_ON, PUT_ASIDE)
     measures += ["predict"] if case.work in ("kernel", "ovr", "probability") else []
-    measures += ["predict_one"] if case.group == "headline" else []
+    measures += ["predict_one"] if is_real else []
     rows = []
     for measure in measures:
         peer = min(peers, key=lambda tool: peers[tool][measure])
         row: Row = {"work": case.group, "data": case.name, "measure": measure}
         row |= {"svmlab_s": ours[measure], "peer": peer, "peer_s": peers[peer][measure]}
         row["ratio"] = row["peer_s"] / row["svmlab_s"] if is_valid else math.nan
-        row["target"] = 1 if measure == "predict_one" else case.target
+        row["target"] = {"predict_one": 1, "predict": 1.5 if is_real else 2}.get(
+            measure, case.target
+        )
         if measure == "fit":
             row |= {"check": check, "svmlab_mb": ours["peak_mb"], "peer_mb": peers[peer]["peak_mb"]}
-        if measure == "fit" and case.group == "headline":
+        if measure == "fit" and is_real:
             row["first_fit_s"] = ours["first_fit"]
             row["gflops"] = 2e-9 * data.X.shape[1] * ours["evaluations"] / ours["fit"]
         rows.append(row)
@@ -73,7 +75,7 @@ def run(
     folder: Path, tool: str, work: str, options: dict[str, Any], patience: int = 0
 ) -> Row | None:
     request = json.dumps({"tool": tool, "work": work, "options": options, "patience": patience})
-    python = sys.executable if tool == "svmlab" else PEERS_PYTHON
+    python = sys.executable if tool in ("svmlab", "full_grid") else PEERS_PYTHON
     command = [python, "-m", "pipelines.bench.worker", str(folder), request]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
@@ -99,12 +101,13 @@ def _check(
     """Whether svmlab's result is as good as the most precise peer's, and the evidence."""
     if case.work in NEAR_ENOUGH:
         return True, f"both within {NEAR_ENOUGH[case.work]:.1%} of the optimum"
-    judge = next(tool for tool in ("libsvm", "sklearn", "intel64", "intel32") if tool in peers)
+    judges = "full_grid", "libsvm", "sklearn", "intel64", "intel32"
+    judge = next(tool for tool in judges if tool in peers)
     mine, theirs = (np.load(folder / f"{tool}-answers.npy") for tool in ("svmlab", judge))
     if case.work == "probability":
         a, b = (log_loss(data.y_test, p / p.sum(axis=1, keepdims=True)) for p in (mine, theirs))
         return a <= 1.05 * b, f"log loss {a:.4f}, {judge} {b:.4f}"
-    if case.work == "grid":
+    if case.work in ("grid", "search"):
         a, b = ours["score"], peers[judge]["score"]
         return a >= b - 0.002, f"best score {a:.4f}, {judge} {b:.4f}"
     if case.work == "lowrank":

@@ -49,9 +49,13 @@ def _binary(X: Any, rows: Any, coefficients: Any, options: dict[str, Any]) -> fl
 def primal_objective(model: Any, X: Any, y: Any, options: dict[str, Any]) -> float:
     if hasattr(model, "get_labels"):
         classes = np.array(model.get_labels())
+        classes = classes[:1] if len(classes) == 2 else classes
         W = np.ctypeslib.as_array(model.w, (X.shape[1] + 1, len(classes)))
+    elif hasattr(model, "intercept_"):
+        W = np.vstack([model.coef_.T, model.intercept_])
+        classes = model.classes_[-W.shape[1] :]  # one output is in favour of the second class
     else:
-        classes, W = model.classes_, np.vstack([model.coef_.T, model.intercept_])
+        classes, W = y.max(keepdims=True), model.coef_[:, None]
     scores, is_own = X @ W[:-1] + W[-1], y[:, None] == classes
     if options["strategy"] == "crammer_singer":
         losses = (scores + ~is_own).max(axis=1) - scores[is_own]

@@ -11,17 +11,22 @@ from timeit import repeat
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_digits
 
 from pipelines.bench.library import Row
+from svmlab import SVC
 from svmlab.data.sources import File
 from svmlab.tracking import MLFLOW_DEFAULTS
 
 os.environ.update(MLFLOW_DEFAULTS)  # MLflow's telemetry is off for the baselines too
 
 _SWEEP = ["-m", "C=0.1,0.3,1,3,10,30", "kernel.gamma=0.01,0.03,0.1,0.3,1"]
-_FIRST_FIT = (
-    "import numpy, svmlab; X = numpy.random.rand(300, 9); svmlab.SVC().fit(X, X[:, 0] > 0.5)"
-)
+_FIRST_FIT = """
+from sklearn.datasets import load_digits
+from {} import SVC
+X, y = load_digits(return_X_y=True)
+SVC().fit(X, y).predict(X)
+"""
 
 
 def seconds(command: list[str], folder: str, times: int, **environment: str) -> float:
@@ -68,11 +73,27 @@ def csv_reading() -> Row:
     return ratio_row("reading a CSV", "a million rows", ours, "pandas", theirs, 0.5)
 
 
-def cold_start() -> dict[str, float]:
-    """A whole process that imports and fits: with nothing compiled, and then cached."""
+def cold_start() -> Iterator[Row]:
+    """Whole processes with nothing compiled, and then with the loops cached."""
     with TemporaryDirectory() as folder:
-        start = partial(seconds, ["-c", _FIRST_FIT], folder, 1, NUMBA_CACHE_DIR=folder)
-        return {"first_process_s": start(), "later_process_s": start()}
+
+        def timed(command: list[str], cache: str, times: int = 1) -> float:
+            return seconds(command, folder, times, NUMBA_CACHE_DIR=f"{folder}/{cache}")
+
+        ours, theirs = (["-c", _FIRST_FIT.format(name)] for name in ("svmlab", "sklearn.svm"))
+        first = min(timed(ours, cache) for cache in ("other", "kept"))
+        turns = [[timed(command, "kept") for command in (ours, theirs)] for _ in range(5)]
+        later, peer = map(min, zip(*turns, strict=True))
+        yield ratio_row("a first process", "digits", first, "sklearn", peer, 1 / 6)
+        yield ratio_row("a later process", "digits", later, "sklearn", peer, 1 / 1.4)
+
+        X, y = load_digits(return_X_y=True)
+        SVC().fit(X, y).save(f"{folder}/model.npz")
+        np.savetxt(f"{folder}/rows.csv", X[:10], delimiter=",")
+        predict = ["-m", "svmlab", "predict", "model.npz", "rows.csv"]
+        first = min(timed(predict, f"empty{turn}") for turn in range(3))
+        later = seconds(predict, folder, 3)
+        yield ratio_row("a first predict command", "10 rows", first, "a later one", later, 1 / 1.5)
 
 
 def matrix_product_peak() -> float:

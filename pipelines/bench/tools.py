@@ -85,6 +85,13 @@ def grid(tool: str, X: Any, y: Any, options: Options) -> Tool:
     return _estimator(lambda: GridSearchCV(_svc(tool, X, {})[0](), points, n_jobs=-1), X, y)
 
 
+def search(tool: str, X: Any, y: Any, options: Options) -> Tool:
+    """The default search, beside svmlab's own full grid."""
+    from svmlab import SVCCV
+
+    return _estimator(partial(SVCCV, search="grid" if tool == "full_grid" else "auto"), X, y)
+
+
 def linear(tool: str, X: Any, y: Any, options: Options) -> Tool:
     """The hinge loss with a penalised intercept, which is LIBLINEAR's problem."""
     is_joint, C, tol = options["strategy"] == "crammer_singer", options["C"], options["tol"]
@@ -96,6 +103,11 @@ def linear(tool: str, X: Any, y: Any, options: Options) -> Tool:
 
         make = partial(LinearSVC, loss="hinge", multi_class=options["strategy"], max_iter=10**6)
         return _estimator(partial(make, C=C, tol=tol, random_state=0), X, y)
+    if tool == "rehline":
+        from rehline import plqERM_Ridge
+
+        make = partial(plqERM_Ridge, loss={"name": "svm"}, C=C, tol=tol, max_iter=10**5)
+        return _estimator(make, np.c_[X, np.ones(len(y))], np.where(y == y.max(), 1.0, -1.0))
     from os import cpu_count
 
     from liblinear import liblinear, liblinearutil
@@ -142,5 +154,6 @@ def lowrank(tool: str, X: Any, y: Any, options: Options) -> Tool:
 
 
 WORK = {
-    work.__name__: work for work in (kernel, ovr, joint, probability, grid, linear, primal, lowrank)
+    work.__name__: work
+    for work in (kernel, ovr, joint, probability, grid, search, linear, primal, lowrank)
 }

@@ -54,8 +54,8 @@ def measure(
     if work == "kernel" and tool == "svmlab" and len(model.classes_) > 2:
         votes = np.sort(model.decision_function(T).round(), axis=1)
         np.save(folder / "tied.npy", votes[:, -1] == votes[:, -2])
-    if work == "grid":
-        found["score"] = model.best_score_ if tool == "svmlab" else _rescored(model, X, y)
+    if work in ("grid", "search"):
+        found["score"] = _rescored(model, X, y) if tool == "sklearn" else model.best_score_
     return found
 
 

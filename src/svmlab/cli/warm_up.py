@@ -9,6 +9,7 @@ from scipy import sparse
 
 from svmlab.backends import LowRank
 from svmlab.estimators import SVC
+from svmlab.runtime.compiler_time import compile_from_now_on
 from svmlab.runtime.threads import open_context
 from svmlab.training import Examples, Recipe, fit_path
 
@@ -23,6 +24,7 @@ _BUDGETS = (1000, 0.2)  # MB: with the first, K is held whole; the second needs 
 
 
 def compile_ahead(options: Namespace) -> None:
+    compile_from_now_on()
     X = np.random.default_rng(0).standard_normal((400, 80))
     y = X[:, :3].argmax(axis=1)
     layouts = X, sparse.csr_array(X)

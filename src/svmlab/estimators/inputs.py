@@ -1,5 +1,6 @@
 """What an estimator is given: its arguments, which become a recipe, and its arrays."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from numbers import Integral, Real
@@ -16,10 +17,8 @@ from svmlab.errors import InputError, check_choice, check_count, check_flag, che
 from svmlab.estimators.given_kernels import FunctionKernel
 from svmlab.kernels import KERNELS, Kernel
 from svmlab.multiclass import STRATEGIES, Strategy
-from svmlab.runtime.compiled import compiled
 from svmlab.training import Recipe
 
-_EXPONENT = 0x7FF << 52
 _KERNEL_ARGUMENTS = ("gamma", "degree", "coef0", "power")
 _BACKEND_ARGUMENTS = ("tol", "max_iter")
 
@@ -126,11 +125,6 @@ def _plain(estimator: Any, X: Any) -> Array | None:
     return X if "feature_names_in_" not in vars(estimator) and _is_finite(X) else None
 
 
-@compiled
 def _is_finite(X: Array) -> bool:
-    """By the bits, since compiled arithmetic assumes that nothing is NaN."""
-    faults = 0
-    for i in range(X.shape[0]):
-        for j in range(X.shape[1]):
-            faults += np.float64(X[i, j]).view(np.int64) & _EXPONENT == _EXPONENT
-    return not faults
+    """A sum is finite only if its terms are. BLAS is quickest to call, but wakes its threads."""
+    return math.isfinite(np.vdot(X, X) if X.size < 1000 else np.einsum("ij->", X))

@@ -46,6 +46,14 @@ def gather_rows(stored: Array, rows: Array, columns: Array, out: Array) -> None:
                 out[i, j] = stored[row, np.uint64(columns[j])]
 
 
+@internal
+def sub_block(stored: Array, rows: Array) -> Array:
+    """stored[rows][:, rows], as a new block."""
+    block = pad(block_in(np.empty(block_size(rows.size), stored.dtype), rows.size))
+    gather_rows(stored, rows, rows, block)
+    return block
+
+
 @compiled
 def mirror(block: Array, start: int, stop: int) -> None:
     """Fill rows `start:stop` of a symmetric block, left of column `start`, from those columns."""

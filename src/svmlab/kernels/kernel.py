@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from svmlab.arrays import Array, Matrix, as_matrix, column_moments, dense
+from svmlab.arrays import Array, Matrix, as_matrix, column_moments, dense, is_sparse
 from svmlab.errors import InputError, check_choice, check_count, check_number
 from svmlab.kernels.elementary import exp_plus, power, tanh
 
@@ -67,10 +67,8 @@ class Kernel:
 
         A gamma of "scale" or "auto" is taken from B, as if those were the training rows.
         """
-        from scipy.spatial.distance import cdist
-
         A, B = (as_matrix(X if hasattr(X, "tocsr") else np.atleast_2d(X)) for X in (A, B))
-        pairs = cdist(dense(A), dense(B), "sqeuclidean") if self.uses_distance else dense(A @ B.T)
+        pairs = _squared_distances(A, B) if self.uses_distance else dense(A @ B.T)
         return self.fitted_to(B, np.ones(B.shape[0])).apply(pairs)
 
     def apply(self, pairs: Any) -> Any:
@@ -85,6 +83,22 @@ class Kernel:
     def fitted_to(self, X: Matrix, weights: Array) -> Self:
         """This kernel with any data-dependent parameter turned into a number."""
         return self
+
+
+def _squared_distances(A: Matrix, B: Matrix) -> Array:
+    """From differences, which keep their digits. Sparse rows are never made dense whole."""
+    from scipy.spatial.distance import cdist
+
+    if not (is_sparse(A) and is_sparse(B)):
+        return cdist(dense(A), dense(B), "sqeuclidean")
+    distances, squares = np.empty((A.shape[0], B.shape[0])), A.power(2)
+    for row in range(B.shape[0]):
+        own = slice(B.indptr[row], B.indptr[row + 1])
+        elsewhere = np.ones(A.shape[1])
+        elsewhere[B.indices[own]] = 0
+        differences = A[:, B.indices[own]].toarray() - B.data[own]
+        distances[:, row] = np.square(differences).sum(axis=1) + squares @ elsewhere
+    return distances
 
 
 @dataclass(frozen=True)

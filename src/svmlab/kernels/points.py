@@ -250,7 +250,7 @@ class Points:
 
 
 class CallablePoints(Points):
-    """Points under a user's own kernel, which is Python code and works in double precision."""
+    """Points whose kernel is called as Python code, as a user's own must be."""
 
     cost = costs.PYTHON_KERNEL_VALUE
 
@@ -263,7 +263,9 @@ class CallablePoints(Points):
         if self._scaled is None:
             no_formula: Any = None
             ones = np.ones(len(self))
-            self._scaled = Scaled(no_formula, self.source[self.rows], ones, ones, 1.0)
+            is_whole = np.array_equal(self.rows, np.arange(self.source.shape[0]))
+            rows = self.source if is_whole else self.source[self.rows]
+            self._scaled = Scaled(no_formula, rows, ones, ones, 1.0)
         return self._scaled
 
     def evaluate(self, other: Self, start: int, stop: int, results: Results) -> None:
@@ -271,7 +273,10 @@ class CallablePoints(Points):
         A = self.scaled.rows if kept is None else self.scaled.rows[: len(kept)]
         for left in range(start, stop if len(self) else start, TILE_WIDTH):
             columns = slice(left, min(left + TILE_WIDTH, stop))
-            tile = dense(self.kernel(A, other.scaled.rows[columns])) + self.offset
+            with np.errstate(over="ignore", invalid="ignore"):
+                tile = dense(self.kernel(A, other.scaled.rows[columns])) + self.offset
+            if self.kernel.name in CODES:
+                self.check_range(np.abs(tile).max())
             if tile.shape != (A.shape[0], columns.stop - left) or not np.isfinite(tile).all():
                 raise InputError(
                     f"kernel {self.kernel.name} must return a finite value for each pair of rows"

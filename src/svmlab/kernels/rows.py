@@ -78,6 +78,14 @@ def _take(A: SparseRows, rows: Array, scale: float, like: Array) -> SparseRows:
     return SparseRows(starts, columns, values, A.width)
 
 
+def _dense_take(X: Array, rows: Array) -> Array:
+    taken = np.empty((rows.size, X.shape[1]), X.dtype)
+    for i, row in enumerate(rows):
+        for column in range(X.shape[1]):
+            taken[i, column] = X[row, column]
+    return taken
+
+
 def _dense_scaled(
     X: Array, rows: Array, centre: Array, scale: float, norms: Array, memory: Array
 ) -> Array:
@@ -227,6 +235,7 @@ row_count = _by_layout(lambda A: len(A), lambda A: A.starts.size - 1, IN_ORDER)
 panel_width = _by_layout(  # a sparse product's panel must stay in cache
     lambda A, most: most, lambda A, most: most if A.width <= 2000 else 128, IN_ORDER
 )
+take_of = _by_layout(_dense_take, lambda A, rows: _take(A, rows, 1.0, A.values), IN_ORDER)
 scale_rows = _by_layout(_dense_scaled, _sparse_scaled, IN_ORDER)
 zero_vectors = _by_layout(_dense_vectors, _sparse_vectors, IN_ORDER)
 fetch_row = _by_layout(_dense_fetch, _sparse_fetch, IN_ORDER)

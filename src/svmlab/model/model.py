@@ -103,7 +103,7 @@ class Model:
         return winners
 
     def _exact_winners(self, features: Matrix) -> Array:
-        return self.decoder.class_scores(self.scorer.scores(features)).argmax(axis=0)
+        return self.decoder.winners(self.scorer.scores(features))
 
     def _by_chunk(self, answer: Callable[[Matrix], Array], X: Matrix, threads: Threads) -> Array:
         count = X.shape[0]

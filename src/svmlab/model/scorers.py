@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from svmlab.arrays import Array, Matrix, as_matrix
+from svmlab.arrays import Array, Matrix, as_matrix, is_sparse
 from svmlab.kernels import Gaussian, Kernel
-from svmlab.kernels.points import DOUBLE, Points
+from svmlab.kernels.points import DOUBLE, CallablePoints, Points
 from svmlab.kernels.scaling import SINGLE_ROUNDOFF
 from svmlab.kernels.tiles import Weights
 from svmlab.runtime import costs
-from svmlab.runtime.compiled import compiled
+from svmlab.runtime.compiler_time import Detour
 
 
 @dataclass(frozen=True)
@@ -65,20 +65,32 @@ class Expansion:
     @cached_property
     def cost(self) -> float:
         """Rough nanoseconds for one row."""
-        kernel = len(self._points) * self._points.cost / 2
+        kernel = len(self._plain_points) * costs.KERNEL_VALUE + self.vectors.size * costs.DENSE_TERM
         return kernel + self.coefficients.size * costs.COEFFICIENT + self.outputs.size
 
     def scores(self, X: Matrix) -> Array:
         """In double precision, so that a row scores the same alone and in any batch."""
+        (detour, _), rows = self._detours, X.shape[0]
+        return detour.run(self._tiled_scores, self._plain_scores, rows, self._plain_cost, X)
+
+    def quick_scores(self, X: Matrix) -> tuple[Array, Array, Array] | None:
+        """Single-precision scores, or None if that is unsafe or would wait for the compiler.
+
+        Their errors are bounded by a size for each output times a factor for each row.
+        """
+        (_, detour), rows = self._detours, X.shape[0]
+        return detour.run(self._single_scores, lambda X: None, rows, self._plain_cost, X)
+
+    def _plain_scores(self, X: Matrix) -> Array:
+        weights = Weights(self.coefficients, self.groups, self.outputs)
+        return self._plain_points.sums_at(X, weights, np.append(self.intercept, 0))[0][:-1]
+
+    def _tiled_scores(self, X: Matrix) -> Array:
         scores, _, largest = self._points.sums_at(X, *self._weights)
         self._points.check_range(largest)
         return scores[:-1]
 
-    def quick_scores(self, X: Matrix) -> tuple[Array, Array, Array] | None:
-        """Single-precision scores, or None if that is unsafe.
-
-        Their errors are bounded by a size for each output times a factor for each row.
-        """
+    def _single_scores(self, X: Matrix) -> tuple[Array, Array, Array] | None:
         if self._single_points is None:
             return None
         points, errors = self._single_points
@@ -98,7 +110,25 @@ class Expansion:
 
     def _output_sums(self, values: Array) -> Array:
         """Add up, for each output, values that are laid out like `coefficients`."""
-        return _add_up(values, self.groups, self.outputs, len(self.intercept) + 1)
+        filled = np.flatnonzero(np.diff(self.groups))
+        totals = np.add.reduceat(values, self.groups[filled], axis=1)
+        return np.bincount(self.outputs[filled].ravel(), totals.T.ravel(), len(self.intercept) + 1)
+
+    @cached_property
+    def _detours(self) -> tuple[Detour, Detour]:
+        return Detour(), Detour()
+
+    @cached_property
+    def _plain_cost(self) -> float:
+        values = len(self._plain_points) * costs.PLAIN_VALUE
+        if is_sparse(self.vectors):  # each row then takes a call of its own
+            return 2 * costs.PLAIN_CALL + values + self.vectors.size * costs.PLAIN_VALUE
+        return values + self.vectors.size * costs.PLAIN_TERM
+
+    @cached_property
+    def _plain_points(self) -> CallablePoints:
+        rows = np.arange(self.vectors.shape[0])
+        return CallablePoints(self.kernel, 0.0, np.empty(0), as_matrix(self.vectors), rows)
 
     @cached_property
     def _points(self) -> Points:
@@ -123,15 +153,3 @@ class Expansion:
 
 
 Scorer = Hyperplanes | Expansion
-
-
-@compiled
-def _add_up(values: Array, groups: Array, outputs: Array, count: int) -> Array:
-    sums = np.zeros(count)
-    for k in range(len(values)):
-        for group in range(len(outputs)):
-            total = 0.0
-            for at in range(groups[group], groups[group + 1]):
-                total += values[k, at]
-            sums[outputs[group, k]] += total
-    return sums

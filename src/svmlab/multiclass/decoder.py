@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from svmlab.arrays import Array
+from svmlab.runtime import costs
 from svmlab.runtime.compiled import compiled
+from svmlab.runtime.compiler_time import Detour
 
 RULES = ("best_score", "vote", "dag", "tree", "least_loss")
 
@@ -25,7 +27,7 @@ class Decoder:
     def class_scores(self, scores: Array) -> Array:
         """Classes by rows. The prediction is the arg-max."""
         if self.rule == "vote":
-            return _votes(np.ascontiguousarray(scores), *self.own_outputs)
+            return self._votes(scores)
         if self.rule == "best_score":
             return scores if self.scales is None else scores * self.scales[:, None]
         if self.rule == "dag":
@@ -37,11 +39,25 @@ class Decoder:
     def clear_winners(self, scores: Array, errors: Array, factors: Array) -> Array:
         """Each row's class, or -1 if it might change as scores move by `errors` x `factors`."""
         if self.rule != "best_score":
-            return _clear_winners(scores, errors, factors, *self.own_outputs, self.rule == "vote")
+            arguments = scores, errors, factors, *self.own_outputs, self.rule == "vote"
+            cost = costs.PLAIN_VALUE * len(scores)
+            return self._detour.run(_clear_winners, _none_clear, len(factors), cost, *arguments)
         values, slack = self.class_scores(scores), self.class_scores(np.outer(errors, factors))
         winners, rows = values.argmax(axis=0), np.arange(scores.shape[1])
         contenders = values + slack >= values[winners, rows] - slack[winners, rows]
         return np.where(contenders.sum(axis=0) == 1, winners, -1)
+
+    def winners(self, scores: Array) -> Array:
+        """Each row's class. Most are clear without counting how close each vote was."""
+        if len(scores) == 1:
+            return (scores[0] * self.code[1, 0] > 0).astype(np.intp)
+        if self.rule != "vote":
+            return self.class_scores(scores).argmax(axis=0)
+        scores, factors = np.ascontiguousarray(scores), np.zeros(scores.shape[1])
+        winners = self.clear_winners(scores, self._no_errors, factors)
+        if (tied := (winners < 0).nonzero()[0]).size:
+            winners[tied] = self._votes(scores[:, tied]).argmax(axis=0)
+        return winners
 
     def margins(self, scores: Array) -> Array:
         """Classes by own outputs by rows: each score, signed in the class's favour."""
@@ -54,6 +70,22 @@ class Decoder:
     @cached_property
     def own_outputs(self) -> tuple[Array, Array]:
         return outputs_of_classes(self.code)
+
+    @cached_property
+    def _no_errors(self) -> Array:
+        return np.zeros(self.code.shape[1])
+
+    @cached_property
+    def _detour(self) -> Detour:
+        return Detour()
+
+    def _votes(self, scores: Array) -> Array:
+        """Wins, with ties broken by the summed margin, squashed so as not to outweigh a win."""
+        outputs, signs = self.own_outputs
+        margins = scores.take(outputs, axis=0, mode="clip")
+        margins *= signs[..., None]
+        totals = margins.sum(axis=1)
+        return (margins > 0).sum(axis=1) + totals / (3 * (np.abs(totals) + 1))
 
     def _rounds_survived(self, scores: Array) -> Array:
         """The first pair in `order` whose classes both survive eliminates one of them."""
@@ -70,21 +102,8 @@ class Decoder:
         return survived
 
 
-@compiled
-def _votes(scores: Array, outputs: Array, signs: Array) -> Array:
-    """Wins, with ties broken by the summed margin, squashed so that it cannot outweigh a win."""
-    count = scores.shape[1]
-    wins, totals = np.zeros((len(signs), count)), np.zeros((len(signs), count))
-    for c in range(len(signs)):
-        for k in range(signs.shape[1]):
-            output, sign = outputs[c, k], signs[c, k]
-            for row in range(count if sign else 0):
-                margin = sign * scores[output, row]
-                wins[c, row] += margin > 0
-                totals[c, row] += margin
-        for row in range(count):
-            wins[c, row] += totals[c, row] / (3 * (abs(totals[c, row]) + 1))
-    return wins
+def _none_clear(scores: Array, *_: object) -> Array:
+    return np.full(scores.shape[1], -1)
 
 
 @compiled

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from svmlab.arrays import Array
 from svmlab.data.dataset import Dataset
+from svmlab.runtime.compiler_time import seconds_compiling
 from svmlab.training import Fit
 from svmlab.training.folds import Fold
 from svmlab.training.search import Search
@@ -59,6 +60,9 @@ class Outcome:
 
 @contextmanager
 def timed(metrics: dict[str, float], stage: str) -> Iterator[None]:
-    start = time.perf_counter()
+    """Any wait for the compiler goes to `compile_seconds`, so that first runs compare fairly."""
+    start, before = time.perf_counter(), seconds_compiling()
     yield
-    metrics[f"{stage}_seconds"] = time.perf_counter() - start
+    waited = seconds_compiling() - before
+    metrics[f"{stage}_seconds"] = max(0.0, time.perf_counter() - start - waited)
+    metrics["compile_seconds"] = metrics.get("compile_seconds", 0.0) + waited

@@ -1,14 +1,12 @@
 """How inner loops are compiled: without the GIL, and cached on disk."""
 
-import gc
-import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, event
+from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from svmlab.runtime.numba_cache import cache_folder
@@ -20,7 +18,9 @@ _VECTORISING = {"nnan", "nsz", "arcp", "contract"}
 IN_ORDER: Any = {"nogil": True, "error_model": "numpy", "fastmath": _VECTORISING}
 REORDERED: Any = IN_ORDER | {"fastmath": _VECTORISING | {"reassoc"}}
 _CACHE = cache_folder()
-_EXTERNAL: Any = {"cache": _CACHE is not None, "no_cfunc_wrapper": True}
+IS_CACHED = _CACHE is not None
+_FUNCTIONS: list[Any] = []
+_EXTERNAL: Any = {"cache": IS_CACHED, "no_cfunc_wrapper": True}
 _INTERNAL: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
 
 ZERO = cast(int, np.int64(0))
@@ -45,9 +45,15 @@ def _cached(function: Function, **options: Any) -> Function:
     config: Any = numba.config
     theirs, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE or "")
     try:
-        return cast(Function, numba.njit(**_EXTERNAL, **IN_ORDER, **options)(function))
+        _FUNCTIONS.append(numba.njit(**_EXTERNAL, **IN_ORDER, **options)(function))
     finally:
         config.CACHE_DIR = theirs
+    return cast(Function, _FUNCTIONS[-1])
+
+
+def has_loaded_any() -> bool:
+    """Loading the first function starts Numba up, which takes far longer than loading the rest."""
+    return any(function.overloads for function in _FUNCTIONS)
 
 
 def internal(function: Function) -> Function:
@@ -90,36 +96,3 @@ def _prefetch(typing: Any, array: Any, position: Any) -> Any:
 
 prefetch: Callable[[Any, Any], None] = intrinsic(cast(Any, _prefetch))
 """In compiled code, start to load an array's cache line at a flat position. It never faults."""
-
-
-class _WhileCompiling(event.Listener):
-    """Explains the pause once, and shortens it by a tenth by resting the garbage collector.
-
-    Numba compiles under a lock, so these calls nest and never overlap.
-    """
-
-    said = False
-    resting_for: Any = None
-
-    def on_start(self, compilation: Any) -> None:
-        if not compilation.data["dispatcher"].__module__.startswith("svmlab."):
-            return
-        if not self.said:
-            self.said = True
-            logging.getLogger("svmlab").warning(
-                "svmlab: compiling its loops, once; later runs skip this"
-                if _CACHE
-                else "svmlab: compiling its loops; to do so only once, "
-                "set NUMBA_CACHE_DIR to a folder of your own"
-            )
-        if gc.isenabled():
-            gc.disable()
-            self.resting_for = compilation.data
-
-    def on_end(self, compilation: Any) -> None:
-        if compilation.data is self.resting_for:
-            self.resting_for = None
-            gc.enable()
-
-
-event.register("numba:compile", _WhileCompiling())

@@ -18,6 +18,8 @@ STORED_VALUE = 0.1
 """Adding a stored kernel value to a gradient."""
 GATHERED_VALUE = 0.3
 """Copying a stored kernel value into a smaller block."""
+FRESH_VALUE = 0.5
+"""Writing a kernel value and its mirror image to memory that was not in use."""
 KKT_ROW = 2.0
 """One pass of the KKT test over one coefficient. Ranking a row for the working set takes two."""
 PAIR_STEP, PAIR_STEP_BYTE = 60.0, 1 / 25
@@ -36,6 +38,8 @@ LINEAR_OUTPUT, LINEAR_TERM = 4.0, 1 / 50
 """One output of a linear model on one row, and one feature's part of it."""
 COEFFICIENT = 1 / 30
 """Multiplying a kernel value by one coefficient, in prediction."""
+PLAIN_CALL, PLAIN_VALUE, PLAIN_TERM = 1e5, 10.0, 0.4
+"""A prediction in NumPy alone: a fixed part, each kernel value or vote, and each feature of one."""
 
 # Break-even points.
 PANEL_FEATURES = 400
@@ -56,6 +60,8 @@ WORTH_SINGLE_PRECISION, WORTH_THREADS = 1e4, 5e4
 """A shorter prediction gains nothing from single precision, or from threads."""
 
 # Waits.
+LOADING, COMPILING = 1e8, 3e9
+"""Somewhat less than starting Numba, and than compiling the loops of prediction."""
 BETWEEN_CHECKS = 1e8
 """The longest stretch of compiled work, so that Ctrl-C is answered."""
 LONG_FIT = 30e9

@@ -175,11 +175,7 @@ def solve_block(
         may_shrink = len(K) >= _SHRINK_FROM
         rows, part_tol = shrink(violations, active if may_shrink else len(K), violation, tol)
         if rows.size:
-            block = blocks.pad(
-                blocks.block_in(np.empty(blocks.block_size(rows.size), K.dtype), rows.size)
-            )
-            blocks.gather_rows(K, rows, rows, block)
-            stack.append((block, take_rows(state, rows), rows, part_tol))
+            stack.append((blocks.sub_block(K, rows), take_rows(state, rows), rows, part_tol))
             continue
         # The steps keep their own rounded gradient, so they come back to have it renewed.
         burst, few = min(most - steps, 4 * len(K)), int(0.9 * _SHRINK_BELOW * len(K)) * may_shrink

@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from svmlab.arrays import Array
 from svmlab.errors import InputError
 from svmlab.kernels.points import Points
@@ -68,5 +66,5 @@ def predictions(
 def _decoded(recipe: Recipe, trial: Trial, result: HeldOut) -> Array:
     classes, scores = result
     decoder = recipe.strategy.decoder_for(trial.code, None)
-    classes[classes < 0] = decoder.class_scores(np.ascontiguousarray(scores.T)).argmax(axis=0)
+    classes[classes < 0] = decoder.winners(scores.T)
     return classes

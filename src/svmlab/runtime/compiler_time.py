@@ -1,0 +1,131 @@
+"""The waits for Numba's compiler: explained, counted, and avoided where NumPy would be sooner."""
+
+import gc
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numba.core import event
+
+from svmlab.runtime import costs
+from svmlab.runtime.compiled import IS_CACHED, has_loaded_any
+
+Result = TypeVar("Result")
+_FEW_ROWS = 32
+
+
+class _WouldCompileError(Exception):
+    """A loop is neither in memory nor in the cache, and its caller would rather not wait."""
+
+
+class _Thread(threading.local):
+    may_compile = True
+
+
+_this_thread = _Thread()
+
+
+class Detour:
+    """Chooses between a compiled function and a plain NumPy one that gives the same answer.
+
+    The plain one is taken until the process has spent on such detours about as long as loading or
+    compiling the loops would take. Few rows never wait for the compiler.
+    """
+
+    spent = 0.0
+    """Estimated nanoseconds, over all detours."""
+    has_started = False
+
+    def __init__(self) -> None:
+        self._is_missing = False
+
+    def run(
+        self,
+        fast: Callable[..., Result],
+        plain: Callable[..., Result],
+        rows: int,
+        cost: float,
+        *of: Any,
+    ) -> Result:
+        """`fast(*of)` or `plain(*of)`, which would take `cost` for each row."""
+        total = Detour.spent + costs.PLAIN_CALL + rows * cost
+        if rows > _FEW_ROWS and total > costs.COMPILING:
+            self._is_missing = False
+            return fast(*of)
+        Detour.has_started = Detour.has_started or total > costs.LOADING or has_loaded_any()
+        if Detour.has_started and not self._is_missing:
+            _this_thread.may_compile = False
+            try:
+                return fast(*of)
+            except _WouldCompileError:
+                self._is_missing = True
+            finally:
+                _this_thread.may_compile = True
+        Detour.spent = total
+        return plain(*of)
+
+
+def compile_from_now_on() -> None:
+    """End the detours, for all but a few rows."""
+    Detour.spent += costs.COMPILING
+
+
+def seconds_compiling() -> float:
+    """How long this process has spent compiling loops, or loading them from the cache."""
+    return _clock.seconds
+
+
+class _WhileCompiling(event.Listener):
+    """Explains the pause, and shortens it by a tenth by resting the garbage collector.
+
+    Numba compiles under a lock, so these calls nest and never overlap.
+    """
+
+    said = False
+    resting_for: Any = None
+
+    def on_start(self, compilation: Any) -> None:
+        if not compilation.data["dispatcher"].__module__.startswith("svmlab."):
+            return
+        if not _this_thread.may_compile:
+            raise _WouldCompileError
+        if not self.said:
+            self.said = True
+            logging.getLogger("svmlab").warning(
+                "svmlab: compiling loops that no earlier job has needed; "
+                "`svmlab compile` does them all ahead"
+                if IS_CACHED
+                else "svmlab: compiling its loops; to keep them for later runs, "
+                "set NUMBA_CACHE_DIR to a folder of your own"
+            )
+        if gc.isenabled():
+            gc.disable()
+            self.resting_for = compilation.data
+
+    def on_end(self, compilation: Any) -> None:
+        if compilation.data is self.resting_for:
+            self.resting_for = None
+            gc.enable()
+
+
+class _Clock(event.Listener):
+    """Runs while any thread holds the compiler's lock, or waits for it."""
+
+    def __init__(self) -> None:
+        self.seconds, self._since, self._depth, self._lock = 0.0, 0.0, 0, threading.Lock()
+
+    def on_start(self, _: Any) -> None:
+        with self._lock:
+            self._since = self._since if self._depth else time.perf_counter()
+            self._depth += 1
+
+    def on_end(self, _: Any) -> None:
+        with self._lock:
+            self._depth -= 1
+            self.seconds += 0 if self._depth else time.perf_counter() - self._since
+
+
+event.register("numba:compile", _WhileCompiling())
+event.register("numba:compiler_lock", _clock := _Clock())
