@@ -47,10 +47,10 @@ def gather_rows(stored: Array, rows: Array, columns: Array, out: Array) -> None:
 
 
 @internal
-def sub_block(stored: Array, rows: Array) -> Array:
-    """stored[rows][:, rows], as a new block."""
+def sub_block(stored: Array, rows: Array, columns: Array) -> Array:
+    """stored[rows][:, columns], as a new square block."""
     block = pad(block_in(np.empty(block_size(rows.size), stored.dtype), rows.size))
-    gather_rows(stored, rows, rows, block)
+    gather_rows(stored, rows, columns, block)
     return block
 
 

@@ -100,6 +100,11 @@ class KernelMatrix:
     def gains_from_shrinking(self) -> bool:
         return True
 
+    @property
+    def forgets_rows(self) -> bool:
+        """Whether a row is computed again each time that it is asked for."""
+        return not self.points.is_linear
+
     def _add_kernel_rows(
         self, rows: Array, weights: Array, sums: Array, context: Context, keep: Array | None = None
     ) -> None:
@@ -115,7 +120,7 @@ class KernelMatrix:
 class StoredMatrix(KernelMatrix):
     """A matrix whose values, diagonal included, are all in memory."""
 
-    largest_block = LARGEST_BLOCK
+    largest_block, forgets_rows = LARGEST_BLOCK, False
 
     def __init__(self, matrix: KernelMatrix, values: Array) -> None:
         super().__init__(matrix.points, matrix.evaluations, matrix.diagonal, matrix.memory)
@@ -156,6 +161,10 @@ class KernelCache(KernelMatrix):
     def gains_from_shrinking(self) -> bool:
         """While the cache has room, shrinking would give up its rows for a new, empty cache."""
         return self._is_full or not len(self._cache)
+
+    @property
+    def forgets_rows(self) -> bool:
+        return not len(self._cache)
 
     def take(self, rows: Array, context: Context) -> KernelMatrix:
         missing = ((slots := self._slot_of[rows]) < 0).nonzero()[0]

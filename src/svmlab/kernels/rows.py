@@ -16,9 +16,10 @@ from svmlab.runtime.compiled import (
     REORDERED,
     by_first_type,
     compiled,
-    prefetch,
+    internal,
     reduction,
 )
+from svmlab.runtime.intrinsics import PANEL_BYTES, combine_rows, prefetch
 
 
 class SparseRows(NamedTuple):
@@ -204,30 +205,42 @@ def _sparse_products(
         if not slots[column]:
             slots[column] = used_count
             used_count += 1
-    stride = width // 16 * 16 + 16  # padded, so that full rows do not alias in cache
-    memory = aligned(np.zeros((used_count + 1) * stride, tile.dtype))
-    panel = memory[: used_count * stride].reshape(used_count, stride)
-    for j in range(width):
-        for at in range(np.uint64(B.starts[left + j]), np.uint64(B.starts[left + j + 1])):
-            panel[slots[B.columns[at]], j] = B.values[at]
-
-    shared, values = np.zeros(used_count + 4, np.uint32), np.zeros(used_count + 4, tile.dtype)
+    starts, count = np.zeros(height + 1, np.int64), 0
+    shared, values = np.empty(a_used.size + 1, np.uint32), np.empty(a_used.size + 1, tile.dtype)
     for i in range(height):
-        count = 0
         for at in range(np.uint64(A.starts[top + i]), np.uint64(A.starts[top + i + 1])):
-            shared[count], values[count] = slots[A.columns[at]], A.values[at]
-            count += shared[count] > 0
-        for k in range(count, count + 4):  # pads the last group of four
-            values[k] = 0
-        for j in range(width):
-            tile[i, j] = 0
-        for k in range(0, count, 4):
-            p, q, r, s = shared[k], shared[k + 1], shared[k + 2], shared[k + 3]
-            a, b, c, d = values[k], values[k + 1], values[k + 2], values[k + 3]
-            for j in range(width):
-                tile[i, j] += a * panel[p, j] + b * panel[q, j] + c * panel[r, j] + d * panel[s, j]
+            shared[np.uint64(count)], values[np.uint64(count)] = slots[A.columns[at]], A.values[at]
+            count += shared[np.uint64(count)] > 0
+        starts[i + 1] = count
+
+    lanes = PANEL_BYTES // tile.itemsize
+    panel = aligned(np.zeros((used_count + 1) * lanes, tile.dtype))
+    for first in range(0, width, lanes):
+        last = min(first + lanes, width)
+        _transpose(B, left + first, left + last, np.True_, slots, panel)
+        for i in range(height):
+            if last - first == lanes:
+                combine_rows(
+                    panel, shared, values, starts[i], starts[i + 1], tile, i * width + first
+                )
+                continue
+            combine_rows(panel, shared, values, starts[i], starts[i + 1], panel, 0)  # a spare row
+            for j in range(last - first):
+                tile[i, first + j] = panel[j]
+        _transpose(B, left + first, left + last, np.False_, slots, panel)
     for column in used:
         slots[column] = 0
+
+
+@internal
+def _transpose(
+    B: SparseRows, start: int, stop: int, is_on: Any, slots: Array, panel: Array
+) -> None:
+    """Write these rows as the panel's columns, or else clear those places again."""
+    lanes = np.uint64(PANEL_BYTES // panel.itemsize)
+    for j in range(stop - start):
+        for at in range(np.uint64(B.starts[start + j]), np.uint64(B.starts[start + j + 1])):
+            panel[slots[B.columns[at]] * lanes + np.uint64(j)] = B.values[at] if is_on else 0
 
 
 _by_layout = partial(by_first_type, types.Array)

@@ -5,9 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 
 from svmlab.runtime.numba_cache import cache_folder
 
@@ -80,19 +78,3 @@ def by_first_type(kind: type, if_so: Any, otherwise: Any, options: Any = IN_ORDE
 def reduction(function: Function) -> Function:
     """As `internal`, for a sum whose terms may be added in any order."""
     return cast(Function, numba.njit(**_INTERNAL, **REORDERED)(function))
-
-
-def _prefetch(typing: Any, array: Any, position: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
-        for_reading, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, [address, for_reading, to_keep, as_data])
-
-    return numba.void(array, position), generate
-
-
-prefetch: Callable[[Any, Any], None] = intrinsic(cast(Any, _prefetch))
-"""In compiled code, start to load an array's cache line at a flat position. It never faults."""

@@ -46,6 +46,8 @@ PANEL_FEATURES = 400
 """On more features than this, a sparse product's panel leaves the cache."""
 WORTH_STORING = 0.7
 """A cheaper kernel value is recomputed faster than it is stored and read."""
+CHUNKED_VALUE = 0.6
+"""What the rounds of chunking add to each kernel value that they compute."""
 SMALL_PROBLEM, TINY_PROBLEM = 3e5, 2e4
 """If a problem's kernel costs less, Python's overhead would outlast its solution, so it is solved
 in a batch. A batch computes K for each problem, which pays less if they could have shared one,

@@ -7,26 +7,26 @@ problem that proves slow, or that rounding could affect, is left for the plain w
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numba import types
 
-from svmlab.arrays import Array
-from svmlab.kernels.blocks import LARGEST_BLOCK, block_in, block_size, pad, sub_block
-from svmlab.kernels.rows import take_of
-from svmlab.kernels.tiles import CODES, Formula, evaluate_tiles
+from svmlab.arrays import Array, sample_of
+from svmlab.kernels.blocks import LARGEST_BLOCK, block_in, block_size, pad
+from svmlab.kernels.tiles import CODES
 from svmlab.problem import Problems, Solutions
 from svmlab.runtime import costs
-from svmlab.runtime.compiled import ZERO, by_first_type, compiled
+from svmlab.runtime.compiled import ZERO, compiled
 from svmlab.runtime.threads import Context
-from svmlab.solvers.kkt import intercept
+from svmlab.solvers.chunking import Source, columns_of, fill_rows, solve_in_chunks
+from svmlab.solvers.kkt import BARRED, intercept
 from svmlab.solvers.precision import limits_of, rounding_noise
 from svmlab.solvers.smo import solve_block
 from svmlab.solvers.state import COEFFICIENTS, GRADIENT, LOWER, UPPER, Equalities, warm_start
 
 _ROUNDS_LOGGED = 16
 _MOST_STEPS = 4000  # a slower problem needs Newton steps
+_FEWEST_TO_CHUNK = 200  # rows
+_TRIED_IN_CHUNKS = 8  # problems, which decide for the rest if those are many more
 
 
 def solve_small_problems(
@@ -36,68 +36,75 @@ def solve_small_problems(
 
     None if no problem is small, or if they are not plain binary problems under a built-in kernel.
     """
-    every, sizes = problems.columns, problems.sizes
-    points, is_plain = every.gram.points, every.diagonal is every.initial is None
-    if (
-        not is_plain
-        or every.hard_margin
-        or len(every.targets) > 1
-        or points.kernel.name not in CODES
-    ):
+    every, sizes, rows = problems.columns, problems.sizes, problems.rows
+    points, count = every.gram.points, every.gram.points.source.shape[0]
+    is_plain = every.diagonal is every.initial is None and not every.hard_margin
+    if not is_plain or len(every.targets) > 1 or points.kernel.name not in CODES:
         return None
-    value_cost = points.cost / 2  # in single precision
-    gains_little = problems.share_their_rows or len(problems) == len(scales) == 1
-    most_rows = ((costs.TINY_PROBLEM if gains_little else costs.SMALL_PROBLEM) / value_cost) ** 0.5
-    if is_shared := _gain_from_one_matrix(problems, most_rows, context):
-        value_cost, most_rows = costs.GATHERED_VALUE, LARGEST_BLOCK
-    most_rows = min(most_rows, (context.memory / context.threads / 8) ** 0.5)
-    if not (small := (sizes < most_rows).nonzero()[0]).size:
+    small, is_shared = _plan(problems, len(scales), context)
+    if not small.size:
         return None
 
-    values, rows = int(sizes[small] @ sizes[small]), problems.rows
     if is_shared:
-        order, rows = _in_order_of_use(rows, points.source.shape[0])
-        points = points.at(order).fastest()
+        order, rows = _in_order_of_use(rows, count)
+        points, value_cost = points.at(order).fastest(), costs.GATHERED_VALUE
         K = every.gram.over(points).stored(context).values
     else:
-        points = points.at(np.arange(points.source.shape[0])).fastest()
-        every.gram.evaluations.append(values)
+        points, value_cost = points.at(np.arange(count)).fastest(), points.cost / 2
     formula, X, norms, magnitudes, largest = points.scaled
-    first_tol, largest_c = limits_of(points.dtype.itemsize, largest, tol)
     most = _MOST_STEPS if max_iter is None else min(max_iter, _MOST_STEPS)
-    limits = np.array(scales, float), float(tol), float(first_tol), float(largest_c), most
+    limits = np.array(scales, float), float(tol), *limits_of(norms.itemsize, largest, tol), most
+    arrays = rows, problems.starts, every.targets, every.lower, every.upper, magnitudes, norms
     B, scores = np.empty((2, len(scales), *every.targets.shape))
-    b = np.zeros((len(scales), len(problems), 1))
-    steps, solved, history = np.zeros(b.shape[:2], int), np.zeros(len(problems), int), list[Array]()
+    b, history = np.zeros((len(scales), len(problems), 1)), list[Array]()
+    steps, (solved, computed) = np.zeros(b.shape[:2], int), np.zeros((2, len(problems)), int)
+    results = B, scores, b, steps, solved, computed
 
-    arrays = rows, problems.starts, every.targets, every.lower, every.upper, magnitudes
-    results, equalities = (B, scores, b, steps, solved), every.constraint.value
+    def solve(chosen: Array, largest_chunk: float) -> None:
+        def solve_some(start: int, stop: int) -> None:
+            # The slots are scratch, so each thread needs its own.
+            source = K if is_shared else (tuple(formula), X, norms, points.slots())
+            given = chosen[start:stop], arrays, every.constraint.value, limits, largest_chunk
+            history.append(_solve_each(source, *given, results))
 
-    def solve(start: int, stop: int) -> None:
-        # The slots are scratch, so each thread needs its own.
-        source = K if is_shared else (tuple(formula), X, norms, points.slots())
-        history.append(_solve_each(source, small[start:stop], arrays, equalities, limits, results))
+        total, squares = int(sizes[chosen].sum()), int(sizes[chosen] @ sizes[chosen])
+        stepping = total * costs.PAIR_STEP + 4 * squares * costs.PAIR_STEP_BYTE
+        context.check()
+        context.parallel_for(
+            solve_some, len(chosen), 1, squares * value_cost + len(scales) * stepping
+        )
 
-    size = (values / len(small)) ** 0.5
-    stepping = len(scales) * len(small) * size * (costs.PAIR_STEP + 4 * size * costs.PAIR_STEP_BYTE)
-    context.check()
-    context.parallel_for(solve, len(small), 1, values * value_cost + stepping)
+    # Past this share of the rows, a whole block is quicker. A path of C would need most of them.
+    largest_chunk = value_cost / (value_cost + costs.CHUNKED_VALUE) * (len(scales) == 1)
+    if largest_chunk and len(small) > 4 * _TRIED_IN_CHUNKS and sizes.max() >= _FEWEST_TO_CHUNK:
+        tried = sample_of(len(small), _TRIED_IN_CHUNKS)
+        solve(small[tried], largest_chunk)
+        largest_chunk *= np.mean(computed[small[tried]] > sizes[small[tried]]) < 0.3
+        small = np.delete(small, tried)
+    solve(small, largest_chunk)
     context.report(solved.mean() / len(scales))
+    every.gram.evaluations.append(0 if is_shared else int(computed @ sizes))
     path = [Solutions(problems, *own) for own in zip(scales, B, scores, b, steps, strict=True)]
     path[-1].histories += [{"optimality_gap": curve.tolist()} for curve in history]
     return path, solved
 
 
-def _gain_from_one_matrix(problems: Problems, most_rows: float, context: Context) -> bool:
-    """Whether to copy the blocks from one K of all rows. Pairs of classes have much in common."""
-    points, squares = problems.columns.gram.points, np.square(problems.sizes, dtype=float)
-    whole, value_cost = points.source.shape[0] ** 2, points.cost / 2
-    if len(problems) == 1 or problems.share_their_rows or 8 * whole > context.memory:
-        return False
-    # A problem that is too large for a batch computes only half of its block.
-    apart = value_cost * np.where(squares < most_rows**2, squares, squares / 2).sum()
-    shared = whole * (value_cost / 2 + costs.FRESH_VALUE) + squares.sum() * costs.STORED_VALUE
-    return bool(shared < apart and squares.max() < LARGEST_BLOCK**2)
+def _plan(problems: Problems, scales: int, context: Context) -> tuple[Array, bool]:
+    """The problems that suit a batch, and whether to copy their blocks from one K of all rows."""
+    points, sizes = problems.columns.gram.points, problems.sizes
+    value_cost, is_shared = points.cost / 2, False  # in single precision
+    if problems.share_their_rows or len(problems) == scales == 1:
+        most_rows = (costs.TINY_PROBLEM / value_cost) ** 0.5
+    else:
+        # Pairs of classes have many values in common, which matters if those are costly.
+        whole, squares = points.source.shape[0] ** 2, float(sizes @ sizes)
+        shared = whole * (value_cost / 2 + costs.FRESH_VALUE) + squares * costs.STORED_VALUE
+        fits = 8 * whole <= context.memory and sizes.max() < LARGEST_BLOCK
+        is_shared = fits and shared < squares * value_cost / 2
+        is_any_size = is_shared or scales == 1
+        most_rows = LARGEST_BLOCK if is_any_size else (costs.SMALL_PROBLEM / value_cost) ** 0.5
+    most_rows = min(most_rows, (context.memory / context.threads / 8) ** 0.5)
+    return (sizes < most_rows).nonzero()[0], is_shared
 
 
 def _in_order_of_use(rows: Array, count: int) -> tuple[Array, Array]:
@@ -108,34 +115,25 @@ def _in_order_of_use(rows: Array, count: int) -> tuple[Array, Array]:
     return order, position[rows]
 
 
-def _gathered_block(K: Array, rows: Array) -> Array:
-    return sub_block(K, rows)
-
-
-def _computed_block(source: tuple, rows: Array) -> Array:
-    terms, every_row, every_norm, slots = source
-    X, norms, count = take_of(every_row, rows), np.empty(rows.size, every_norm.dtype), rows.size
-    for t in range(count):
-        norms[t] = every_norm[rows[t]]
-    K = pad(block_in(np.empty(block_size(count), norms.dtype), count))
-    evaluate_tiles(Formula(*terms), X, norms, X, norms, ZERO, count, slots, None, None, K)
-    return K
-
-
-_block_of = by_first_type(types.Array, _gathered_block, _computed_block)
-
-
 @compiled
 def _solve_each(
-    source: Any, chosen: Array, arrays: tuple, equalities: Equalities, limits: tuple, results: tuple
+    source: Source,
+    chosen: Array,
+    arrays: tuple,
+    equalities: Equalities,
+    limits: tuple,
+    largest_chunk: float,
+    results: tuple,
 ) -> Array:
     """Fill in the `results` of the chosen problems. Returns the worst violation at each round."""
-    rows, starts, targets, lower, upper, every_magnitude = arrays
-    (scales, tol, first_tol, largest_c, most), (B, scores, b, steps, solved) = limits, results
+    every_row, starts, targets, lower, upper, every_magnitude, norms = arrays
+    scales, tol, first_tol, largest_c, most = limits
+    B, scores, b, steps, solved, computed = results
     history, worst, longest = np.empty(_ROUNDS_LOGGED), np.zeros(_ROUNDS_LOGGED), 0
     for at in chosen:
         first, count = starts[at], starts[at + 1] - starts[at]
-        K, magnitudes = _block_of(source, rows[first : first + count]), np.empty(count)
+        rows, magnitudes = every_row[first : first + count], np.empty(count)
+        K = block_in(np.empty(block_size(count), norms.dtype), count)
         state, own = np.zeros((4, 1, count)), np.empty((3, 1, count))
         for c, scale in enumerate(scales):
             C = 0.0
@@ -144,13 +142,23 @@ def _solve_each(
                 own[0, 0, t], own[1, 0, t], own[2, 0, t] = targets[0, first + t], low, high
                 C = max(C, high - low)
                 if c == 0:
-                    state[GRADIENT, 0, t] = own[0, 0, t]
-                    magnitudes[t] = every_magnitude[rows[first + t]]
+                    state[GRADIENT, 0, t], magnitudes[t] = own[0, 0, t], every_magnitude[rows[t]]
                     state[LOWER, 0, t], state[UPPER, 0, t] = low, high
             if c == 0 or warm_start(state, own[0], own[1], own[2]):
                 if C > largest_c:
                     break
-                steps[c, at], rounds = solve_block(K, state, equalities, first_tol, most, history)
+                rounds, history[-1], largest = ZERO, BARRED, largest_chunk * count
+                if largest and count >= _FEWEST_TO_CHUNK:
+                    steps[c, at], rounds, computed[at] = solve_in_chunks(
+                        source, rows, K, largest, state, equalities, first_tol, most, history
+                    )
+                if history[-1] > first_tol:
+                    if c == 0:
+                        fill_rows(columns_of(source, rows), np.arange(count), pad(K))
+                        computed[at] += count
+                    left = most - steps[c, at]
+                    taken, rounds = solve_block(K, state, equalities, first_tol, left, history)
+                    steps[c, at] += taken
                 if history[-1] + rounding_noise(state[COEFFICIENTS], magnitudes, K.itemsize) > tol:
                     break
                 longest = max(longest, rounds)

@@ -21,7 +21,8 @@ from svmlab.kernels.blocks import LARGEST_BLOCK
 from svmlab.kernels.matrix import KernelMatrix, StoredMatrix
 from svmlab.kernels.rows import Rows, add_row, dot_row, fetch_row, zero_vectors
 from svmlab.runtime import costs
-from svmlab.runtime.compiled import compiled, internal, prefetch
+from svmlab.runtime.compiled import compiled, internal
+from svmlab.runtime.intrinsics import prefetch
 from svmlab.solvers.kkt import BARRED, active_set, kkt_violation
 from svmlab.solvers.row_steps import RESULT, load_row, shuffle, solve_row, with_slopes_of
 from svmlab.solvers.smo import Decomposition

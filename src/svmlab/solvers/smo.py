@@ -24,19 +24,20 @@ from svmlab.arrays import Array
 from svmlab.kernels import blocks
 from svmlab.kernels.blocks import LARGEST_BLOCK
 from svmlab.kernels.matrix import KernelMatrix, StoredMatrix
-from svmlab.runtime.compiled import ZERO, by_first_type, compiled, inlined, internal
+from svmlab.runtime.compiled import ZERO, by_first_type, compiled, internal
 from svmlab.runtime.threads import Context
 from svmlab.solvers import kkt
 from svmlab.solvers.kkt import BARRED, down_slope, up_slope
 from svmlab.solvers.newton import NewtonSchedule
 from svmlab.solvers.row_steps import row_steps
 from svmlab.solvers.state import COEFFICIENTS, GRADIENT, LOWER, UPPER, put_back, take_rows
-from svmlab.solvers.working_set import WorkingSetSelector
+from svmlab.solvers.working_set import WorkingSetSelector, near_margin, sample_with_support
 
 _SHRINK_BELOW = 0.3  # of the rows active; with more, copying their block costs more than it saves
 _SHRINK_FROM = 200  # rows in a block
 # A sub-problem is solved to this fraction of the whole's violation, since the rest will move again.
 _ACTIVE_SET_TOL, _WORKING_SET_TOL = 0.01, 0.05
+_SAMPLE_TOL, _MARGIN_TOL, _LARGEST_COARSE = 0.3, 0.1, 0.7  # two violations, and a share of the rows
 
 
 @dataclass
@@ -59,12 +60,16 @@ class Decomposition:
         if isinstance(K, StoredMatrix) and len(K) <= LARGEST_BLOCK:
             return self._solve_in_memory(K.values, state, tol, is_whole)
         selector, rounds = WorkingSetSelector(K, self.context), 0
+        is_cold = is_whole and self.equalities == 1 and not state[COEFFICIENTS].any()
         while True:
             violation, violations, active = self.check_kkt(state, is_whole)
             if not violation > tol or self.steps_left <= 0:
                 return violation
             rounds += 1  # the first three do not shrink, since the active set has not settled
             rows, part_tol = shrink(violations, active, violation, tol)
+            if is_cold and rounds == 4 and not rows.size and K.forgets_rows:
+                self._start_coarse(K, state, tol)
+                continue
             would_gain = K.gains_from_shrinking or active <= LARGEST_BLOCK
             if not (is_shrunk := rows.size and rounds > 3 and would_gain):
                 rows = selector.select(state, violations, violation)
@@ -75,6 +80,20 @@ class Decomposition:
                 return violation
             if not is_shrunk:
                 selector.resize(moved)
+
+    def _start_coarse(self, K: KernelMatrix, state: Array, tol: float) -> None:
+        """Solve roughly on a sample, and then on the rows that its model puts near the margin.
+
+        The plain way goes on with small working sets. Their early models are poor, so many rows
+        become support vectors only to be dropped again, and each time that costs a row of K.
+        """
+        for choose, rough_tol in (sample_with_support, _SAMPLE_TOL), (near_margin, _MARGIN_TOL):
+            rows = choose(state)
+            if len(rows) > _LARGEST_COARSE * len(K):
+                return
+            part = take_rows(state, rows)
+            self.solve(K.take(rows, self.context), part, max(tol, rough_tol), is_whole=False)
+            self.update_gradient(K, state, rows, part)
 
     def check_kkt(self, state: Array, is_whole: bool) -> tuple[float, Array, int]:
         """Begin a round with the KKT test."""
@@ -144,7 +163,7 @@ def shrink(violations: Array, active: int, violation: float, tol: float) -> tupl
     return kkt.active_set(violations, np.float64(0)), max(tol, _ACTIVE_SET_TOL * violation)
 
 
-@inlined
+@compiled
 def solve_block(
     K: Array, state: Array, equalities: int | None, tol: float, most: int, history: Array
 ) -> tuple[int, int]:
@@ -156,13 +175,12 @@ def solve_block(
     The steps stop early once `few` rows are active, which is a little under the point at which
     shrinking starts. They aim 5% under `tol`, so that their rounding seldom costs another round.
     """
-    stack, steps, rounds, has_moved = [(K, state, np.empty(0, np.int64), tol)], 0, 0, True
+    stack, steps, rounds, has_moved = [(K, state, np.empty(0, np.int64), tol)], 0, ZERO, True
     while True:
         K, state, rows, tol = stack[-1]
         violation, violations, active = kkt.check_kkt(state, equalities)
         if len(stack) == 1:
-            for later in range(min(rounds, history.size - 1), history.size):
-                history[later] = violation
+            record(history, rounds, violation)
             rounds += 1
         if not (violation > tol and steps < most and has_moved):
             stack.pop()
@@ -175,12 +193,19 @@ def solve_block(
         may_shrink = len(K) >= _SHRINK_FROM
         rows, part_tol = shrink(violations, active if may_shrink else len(K), violation, tol)
         if rows.size:
-            stack.append((blocks.sub_block(K, rows), take_rows(state, rows), rows, part_tol))
+            stack.append((blocks.sub_block(K, rows, rows), take_rows(state, rows), rows, part_tol))
             continue
         # The steps keep their own rounded gradient, so they come back to have it renewed.
         burst, few = min(most - steps, 4 * len(K)), int(0.9 * _SHRINK_BELOW * len(K)) * may_shrink
         taken = take_steps(equalities, K, state, violation, 0.95 * tol, burst, few)
         steps, has_moved = steps + taken, taken > 0
+
+
+@internal
+def record(history: Array, round: int, violation: float) -> None:
+    """The violation stands for every later round too, until one overwrites it."""
+    for later in range(min(round, history.size - 1), history.size):
+        history[later] = violation
 
 
 def _steps_on_pairs(

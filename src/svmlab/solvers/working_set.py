@@ -9,7 +9,7 @@ from svmlab.kernels.matrix import KernelMatrix
 from svmlab.runtime.compiled import compiled, internal
 from svmlab.runtime.costs import KKT_ROW
 from svmlab.runtime.threads import Context
-from svmlab.solvers.kkt import BARRED
+from svmlab.solvers.kkt import BARRED, intercept
 from svmlab.solvers.state import COEFFICIENTS, LOWER, UPPER
 
 _FEWEST_FRESH, _MOST_FRESH, _MOST_KEPT = 128, 512, 512
@@ -30,7 +30,7 @@ class WorkingSetSelector:
         """The next working set. This overwrites `violations`."""
         half = self.K.largest_block // 2
         kept = _free_rows(state, violations, self.chosen, min(_MOST_KEPT, half))
-        shortlist = partial(_most_violating, violation, min(self.fresh, half))
+        shortlist = partial(most_violating, violation, min(self.fresh, half))
         lists = self.context.map_chunks(partial(shortlist, violations), len(self.K), 2 * KKT_ROW)
         if len(lists) > 1:
             rows = np.concatenate(lists)
@@ -41,6 +41,21 @@ class WorkingSetSelector:
     def resize(self, moved: int) -> None:
         """A fresh row costs its kernel values even if it stays, so the count follows the moves."""
         self.fresh = min(max(8 * moved, _FEWEST_FRESH), 2 * self.fresh, _MOST_FRESH)
+
+
+def sample_with_support(state: Array) -> Array:
+    """A random quarter of the rows, and the support vectors so far."""
+    is_drawn = np.random.default_rng(0).random(state.shape[2]) < 0.25
+    return np.flatnonzero(is_drawn | (state[COEFFICIENTS, 0] != 0))
+
+
+def near_margin(state: Array) -> Array:
+    """The rows that are free or violate the margin, and 40% more that come closest to it."""
+    B, gradient, lower, upper = state[:, 0]
+    gradient = gradient - intercept(state, 1, 0)
+    violations = np.where(B == lower, gradient, np.where(B == upper, -gradient, np.inf))
+    count = min(len(B), 2 + int(1.4 * np.count_nonzero(violations > 0)))
+    return np.sort(np.argpartition(-violations, count - 1)[:count])
 
 
 @compiled
@@ -55,7 +70,7 @@ def _free_rows(state: Array, violations: Array, previous: Array, most: int) -> A
 
 
 @compiled
-def _most_violating(violation: float, most: int, violations: Array, start: int, stop: int) -> Array:
+def most_violating(violation: float, most: int, violations: Array, start: int, stop: int) -> Array:
     """Half for rising and half for falling. The plain way sorts, but a histogram takes one pass."""
     total, scale = stop - start, np.float32((_BINS - 1) / (1.25 * violation))
     chosen, bins, count = np.empty(most, np.int64), np.empty(total, np.uint8), 0
