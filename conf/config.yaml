@@ -29,6 +29,8 @@ tune:               # read by `svmlab tune` alone
   grid: {}          # more kernel parameters, such as {degree: [2, 3]}
   cv: 5             # stratified folds, or a splitter: {_target_: sklearn.model_selection.KFold}
   scoring: accuracy # any scikit-learn scorer
+  search: auto      # from 5,000 rows, climb the axes left at null; grid tries every point
+  budget: null      # the most seconds to search for
   halving: false    # drop poor points early, on a part of the rows
   scheduler: null   # a Dask scheduler's address
 

@@ -26,6 +26,7 @@ from svmlab.errors import (
 )
 from svmlab.runtime.threads import thread_count
 from svmlab.training import Recipe
+from svmlab.training.search import SEARCHES
 
 PLOTS = (
     *("confusion", "regions", "calibration", "misclassified", "weights", "structure"),
@@ -66,6 +67,8 @@ class Tuning:
     """A preset's values that the search takes the place of, each as KEY=VALUE."""
     cv: Any
     scorer: Any
+    search: str
+    budget: float | None
     halving: bool
     scheduler: str | None
 
@@ -83,6 +86,9 @@ class Tuning:
             check_count("tune.cv", cv, least=2)
         if not isinstance(grid, dict):
             raise InputError(f"tune.grid={grid} is not valid; write tune.grid.NAME=[a,b]")
+        check_choice("tune.search", section["search"], SEARCHES)
+        if section["budget"] is not None:
+            check_number("tune.budget", section["budget"], above=0)
         check_flag("tune.halving", section["halving"])
         asked, typed = {"C": section["C"], "gamma": section["gamma"], **grid}, job.typed
         # A sweep may mix kernels, so it is for the plan to refuse an axis that none of them has.
@@ -109,7 +115,8 @@ class Tuning:
                 "tune searches C, which sets the penalty; use backend.regularization=null"
             )
         scorer = scorer_for(section["scoring"])
-        return Tuning(axes, held, replaced, cv, scorer, section["halving"], section["scheduler"])
+        plain = {key: section[key] for key in ("search", "budget", "halving", "scheduler")}
+        return Tuning(axes, held, replaced, cv, scorer, **plain)
 
 
 @dataclass(frozen=True)

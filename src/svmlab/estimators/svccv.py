@@ -1,7 +1,8 @@
 """`SVCCV`: an `SVC` that finds its own C and gamma."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
@@ -11,13 +12,16 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_consistent_length
 
 from svmlab.backends import Backend
-from svmlab.errors import InputError, check_count
+from svmlab.errors import InputError, check_choice, check_count, check_number
 from svmlab.estimators.scoring import scorer_for
 from svmlab.estimators.svc import DEFAULTS, SVC
 from svmlab.multiclass import Strategy
-from svmlab.training import Recipe, fit
+from svmlab.runtime.progress import progress_bar
+from svmlab.runtime.threads import Context, open_context
+from svmlab.training import Examples, Recipe, fit
 from svmlab.training.folds import folds_from, k_fold
-from svmlab.training.search import at_point, make_grid, search
+from svmlab.training.grid import at_point, make_grid
+from svmlab.training.search import SEARCHES, axes_to_climb, search
 
 _FOLDS = 5
 
@@ -26,6 +30,7 @@ class SVCCV(SVC):
     """An `SVC` that searches C and gamma by cross-validation, and then refits on all rows.
 
     All values of C share a fold's kernel values, and each starts from the solution before it.
+    A long search shows its progress and the time left on stderr.
 
     Parameters
     ----------
@@ -38,8 +43,14 @@ class SVCCV(SVC):
         A number means stratified folds, which keep the `groups` of `fit` together.
     scoring : str or callable, optional
         Any scikit-learn scorer. None is accuracy.
+    search : {"auto", "grid"}, default="auto"
+        On 5,000 rows or more, "auto" climbs the default values of C and gamma from their middle,
+        and tries about ten points. Every value that is given is tried. "grid" tries every point.
+    budget : float, optional
+        The most seconds to search for. The best point so far is then refitted, with a warning.
+        One point is always finished.
     halving : bool, default=False
-        Whether to drop poor points early, on a part of the rows.
+        Whether to try every point on a part of the rows and drop the poor ones, and not to climb.
     kernel, degree, coef0, power, strategy, backend, intercept, class_weight, probability
         As for `SVC`.
     tol, max_iter, cache_size, n_jobs, verbose, random_state, decision_function_shape
@@ -52,8 +63,9 @@ class SVCCV(SVC):
     best_score_ : float
     best_index_ : int
     cv_results_ : dict of arrays
-        The parameters, scores and ranks, under `GridSearchCV`'s names, but no times. `n_resources`
-        is the training rows behind each score. `SVC`'s own attributes describe the refitted model.
+        The parameters, scores and ranks of the points that were tried, under `GridSearchCV`'s
+        names, but no times. `n_resources` is the training rows behind each score. `SVC`'s own
+        attributes describe the refitted model.
 
     Examples
     --------
@@ -71,6 +83,8 @@ class SVCCV(SVC):
         param_grid: dict[str, Any] | None = None,
         cv: Any = _FOLDS,
         scoring: Any = None,
+        search: str = "auto",
+        budget: float | None = None,
         halving: bool = False,
         kernel: Any = DEFAULTS["kernel"],
         degree: int = DEFAULTS["degree"],
@@ -107,7 +121,10 @@ class SVCCV(SVC):
         self
         """
         options = DEFAULTS | self.get_params(deep=False)
-        scorer = scorer_for(options["scoring"])
+        scorer, budget = scorer_for(options["scoring"]), options["budget"]
+        check_choice("search", options["search"], SEARCHES)
+        if budget is not None:
+            check_number("budget", budget, above=0)
         if self._is_precomputed and scorer is not scorer_for(None):
             raise InputError("a precomputed kernel is tuned on accuracy alone; leave scoring out")
         recipe, data = self._prepare(options, X, y, sample_weight)
@@ -121,9 +138,10 @@ class SVCCV(SVC):
         else:
             folds = folds_from(check_cv(cv), data.X, data.labels, data.groups, strict=True)
         with self._context(data) as context:
-            axes = make_grid(recipe, data, given)
+            axes, most = make_grid(recipe, data, given), context.part(0.95)
+            climbed = axes_to_climb(options["search"], given, len(data))
             found = search(
-                recipe, data, axes, folds, context.part(0.95), scorer, options["halving"]
+                recipe, data, axes, folds, most, scorer, options["halving"], climbed, budget
             )
             self._adopt(fit(at_point(recipe, found.best), data, context.part(0.05)), data)
         self.best_params_, self.best_score_ = found.best, found.best_score
@@ -131,6 +149,16 @@ class SVCCV(SVC):
         for note in filter(None, [*found.notes, found.edge_note()]):
             warnings.warn(note, UserWarning, stacklevel=2)
         return self
+
+    @contextmanager
+    def _context(self, data: Examples) -> Iterator[Context]:
+        with (
+            progress_bar("tuning", bool(self.verbose) or None, logged=True) as listener,
+            open_context(
+                self.n_jobs, self.cache_size, listener, len(data) * data.X.size
+            ) as context,
+        ):
+            yield context
 
     def _given_axes(self, recipe: Recipe) -> dict[str, Any]:
         params = self.get_params(deep=False)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from svmlab.report.outcome import Outcome, timed
 from svmlab.runtime.threads import Context
 from svmlab.training import Examples, Fit, fit
 from svmlab.training.folds import Fold, folds_from, k_fold
-from svmlab.training.search import Search, at_point, make_grid, search
+from svmlab.training.grid import at_point, make_grid
+from svmlab.training.search import Search, axes_to_climb, search
 
 _MOSTLY_ZERO = 0.05  # the share of cells that are filled
 
@@ -39,12 +41,20 @@ def learn(
         preprocess = MinMax.name
         settings = replace(settings, recipe=replace(settings.recipe, scaling=MinMax()))
 
-    share, out_of_fold = 1 / (1 + len(folds)), []
+    share, out_of_fold, cut_short = 1 / (1 + len(folds)), [], 0
+    fit_rows = partial(_fit_rows, settings, len(fold.train), share)
     for train, test in folds:
-        trained, _ = _fit_rows(settings, data, train, context.part(share), {})
+        trained, found = fit_rows(data, train, context.part(share), {})
+        cut_short += bool(found and found.stopped_early)
         out_of_fold.append(answer(trained.model, data, test, context))
     data = data.knowing_only(fold.train)
-    trained, found = _fit_rows(settings, data, fold.train, context.part(share), metrics)
+    trained, found = fit_rows(data, fold.train, context.part(share), metrics)
+    if found and cut_short:
+        note = (
+            f"the search stopped early in {cut_short} of the split's {len(folds)} folds, "
+            f"each of which has 1/{1 + len(folds)} of tune.budget"
+        )
+        found = replace(found, notes=(*found.notes, note))
 
     scores = np.array([np.mean(part.true == part.predicted) for part in out_of_fold])
     if found:
@@ -76,15 +86,29 @@ def _is_better_not_standardised(settings: Settings, data: Dataset, rows: Array) 
 
 
 def _fit_rows(
-    settings: Settings, data: Dataset, rows: Array, context: Context, metrics: dict[str, float]
+    settings: Settings,
+    final_rows: int,
+    share: float,
+    data: Dataset,
+    rows: Array,
+    context: Context,
+    metrics: dict[str, float],
 ) -> tuple[Fit, Search | None]:
-    """Everything that learns happens here, and sees only these rows."""
+    """Everything that learns happens here, and sees only these rows.
+
+    A search has this `share` of the budget. It is done as the final one is, on `final_rows` rows,
+    so that the folds of a split test the same method.
+    """
     recipe, examples, found = settings.recipe, data.examples(rows), None
     if tuning := settings.tuning:
         with timed(metrics, "search"), _cluster(tuning.scheduler):
             axes = make_grid(recipe, examples, tuning.axes)
             folds, most = _inner_folds(settings, tuning.cv, examples), context.part(0.95)
-            found = search(recipe, examples, axes, folds, most, tuning.scorer, tuning.halving)
+            climbed = axes_to_climb(tuning.search, tuning.axes, final_rows)
+            budget = tuning.budget and tuning.budget * share
+            found = search(
+                recipe, examples, axes, folds, most, tuning.scorer, tuning.halving, climbed, budget
+            )
         recipe, context = at_point(recipe, found.best), context.part(0.05)
     with timed(metrics, "fit"):
         result = fit(recipe, examples, context)

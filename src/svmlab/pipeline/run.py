@@ -19,9 +19,10 @@ def execute(
 ) -> Outcome:
     """The store is opened first, so that a broken one fails before any training."""
     seconds: dict[str, float] = {}
+    is_search = settings.tuning is not None
     with (
         record.start(settings, tags or {}) as run,
-        progress_bar(settings.job.command, shown=False if quiet else None) as listener,
+        progress_bar(settings.job.command, False if quiet else None, is_search) as listener,
         open_context(settings.n_jobs, settings.memory_mb, listener) as context,
     ):
         with record.settings_on_failure(run, settings.job):

@@ -17,8 +17,12 @@ def heat_map(
     measure: str,
     title: str,
     best: tuple[int, int] | None = None,
+    untried: Array | None = None,
 ) -> Figure:
-    """Scores by the first axis (rows) and the second (columns), with the best boxed."""
+    """Scores by the first axis (rows) and the second (columns), with the best boxed.
+
+    The `untried` cells are dotted, which tells them from those that were tried and gave no score.
+    """
     (row_name, rows), (column_name, columns) = axes_values.items()
     figure, axes = canvas(3.2 + 0.62 * max(len(columns), 4), 1.9 + 0.4 * len(rows))
     # Hopeless corners would flatten the differences that matter.
@@ -31,6 +35,9 @@ def heat_map(
         ink = INK if scores[row, column] > (low + high) / 2 else "white"
         text = f"{scores[row, column]:.3f}"
         axes.text(column, row, text, ha="center", va="center", size=8, color=ink)
+    if untried is not None and untried.any():
+        axes.plot(*np.nonzero(untried)[::-1], ".", color="#999999", label="not tried")
+        figure.legend(loc="outside lower right", fontsize=9, frameon=False)
     row, column = best or np.unravel_index(np.nanargmax(scores), scores.shape)
     axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, ec=colour(5), lw=2.5))
     axes.set_xticks(range(len(columns)), _ticks(columns), rotation=45, ha="right")

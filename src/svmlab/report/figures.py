@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import auc, roc_curve
 
-from svmlab.arrays import Array, dense
+from svmlab.arrays import dense
 from svmlab.model.scorers import Hyperplanes
 from svmlab.multiclass import OneVsRest
 from svmlab.plots import anatomy, comparisons, diagrams, errors, regions
@@ -129,20 +129,23 @@ class Figures:
     def search(self, measure: str) -> Named:
         if (found := self.outcome.search) is None:
             return
-        shape, title = (
-            [len(values) for values in found.axes.values()],
-            f"{self.data.name}: cross-validation",
-        )
-        means: Array = found.scores.mean(axis=1).reshape(shape)
-        best = dict(zip(found.axes, np.unravel_index(found.best_index, shape), strict=True))
-        second = "gamma" if "gamma" in best else next((key for key in best if key != "C"), None)
-        plane = tuple(slice(None) if key in ("C", second) else at for key, at in best.items())
-        if second:
-            axes, place = (
-                {"C": found.axes["C"], second: found.axes[second]},
-                (best["C"], best[second]),
-            )
-            yield "heat_map", comparisons.heat_map(means[plane], axes, measure, title, place)
-        else:
-            series = {"": (np.array(found.axes["C"]), means, found.scores.std(axis=1))}
+        axes, best, title = found.axes, found.best, f"{self.data.name}: cross-validation"
+        if len(found.points) < found.grid_size:
+            title += f", {len(found.points)} of {found.grid_size} points"
+        means = found.scores.mean(axis=1)
+        second = "gamma" if "gamma" in axes else next((key for key in axes if key != "C"), None)
+        if second is None:
+            series = {"": (found.table()["param_C"], means, found.scores.std(axis=1))}
             yield "validation_curve", comparisons.curves(series, "C", measure, title)
+            return
+
+        def cell(point: dict[str, Any]) -> tuple[int, int]:
+            return axes["C"].index(point["C"]), axes[second].index(point[second])
+
+        plane = {"C": axes["C"], second: axes[second]}
+        scores = np.full((len(axes["C"]), len(axes[second])), np.nan)
+        untried = np.ones(scores.shape, bool)
+        for point, mean in zip(found.points, means, strict=True):
+            if all(point[key] == best[key] for key in axes if key not in plane):
+                scores[cell(point)], untried[cell(point)] = mean, False
+        yield "heat_map", comparisons.heat_map(scores, plane, measure, title, cell(best), untried)

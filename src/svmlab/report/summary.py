@@ -58,7 +58,9 @@ def _model_lines(outcome: Outcome) -> Lines:
     recipe, metrics = outcome.fit.recipe, outcome.metrics
     if found := outcome.search:
         points, folds = found.scores.shape
-        effort = f"{points} points x {folds} folds in {metrics['search_seconds']:.2f} s"
+        tried = points if points == found.grid_size else f"{points} of {found.grid_size}"
+        effort = f"{tried} points x {folds} folds in {metrics['search_seconds']:.2f} s"
+        effort += ", stopped early" * found.stopped_early
         yield (
             "search",
             f"{effort}; best {_settings(found.best)}, validation score {found.best_score:.4f}",

@@ -7,10 +7,11 @@ BLAS is held at one thread meanwhile, since its own threading is harmful on smal
 import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TypeVar
 
@@ -27,6 +28,10 @@ MEMORY_MB = 1000
 SHORTEST_CHUNK, _MOST_CHUNKS = 2**15, 256
 
 
+class OutOfTimeError(Exception):
+    """A context's deadline has passed. Unlike an interrupt, it leaves the pool usable."""
+
+
 @dataclass
 class Context:
     """One task's view of a fit's threads, with its part of the memory and of the progress."""
@@ -35,6 +40,8 @@ class Context:
     _total_memory: int
     _on_progress: Listener | None = None
     _concurrent_tasks: int = 1
+    deadline: float = math.inf
+    """By `time.time`, which unlike the monotonic clock means the same across a cluster."""
     _done: float = 0.0
 
     @staticmethod
@@ -61,8 +68,23 @@ class Context:
         return max(2, int(self.memory / max(size, 1)))
 
     def check(self) -> None:
-        """Stop here if the fit was interrupted or another task failed."""
+        """Stop here if the fit was interrupted, another task failed, or time is up."""
         self._pool.check()
+        if time.time() > self.deadline:
+            raise OutOfTimeError
+
+    def until(self, deadline: float) -> "Context":
+        """The same task, in which `check` raises `OutOfTimeError` after this time."""
+        return replace(self.part(1), deadline=deadline)
+
+    def paced(self, seconds: float) -> "Context":
+        """The same task, known to end within these seconds, so its progress keeps up with them."""
+        start, paced = time.monotonic(), self.part(1)
+        if self._on_progress:
+            paced._on_progress = lambda _: self.report(
+                max(paced._done, (time.monotonic() - start) / seconds)
+            )
+        return paced
 
     def report(self, fraction: float) -> None:
         """Say how much of this task is done."""
@@ -75,7 +97,7 @@ class Context:
         """The context of a sub-task that is this fraction of the work."""
         pass_on = self._on_progress and (lambda gain: self.report(self._done + gain * fraction))
         tasks = min(self._concurrent_tasks * concurrent_tasks, self.threads)
-        return Context(self._pool, self._total_memory, pass_on, tasks)
+        return Context(self._pool, self._total_memory, pass_on, tasks, self.deadline)
 
     def map(
         self,
@@ -113,7 +135,12 @@ class Context:
             return
         size = unit * -(-count // (unit * pieces))
         starts = range(0, count, size)
-        self._pool.run(lambda start: task(start, min(start + size, count)), starts, len(starts))
+
+        def run(start: int) -> None:
+            self.check()
+            task(start, min(start + size, count))
+
+        self._pool.run(run, starts, len(starts))
 
     def map_chunks(
         self, task: Callable[[int, int], Result], count: int, cost: float

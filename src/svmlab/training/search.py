@@ -1,57 +1,51 @@
-"""Cross-validated search: a loop round the ordinary fit.
-
-Each task is one fold under one kernel. It runs through all values of C in rising order, so they
-share the fold's preprocessing and kernel values, and each starts from the last solution.
-"""
+"""A cross-validated search of a grid: whole, by halving, or by climbing, and within a budget."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import partial
+import time
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from svmlab.arrays import Array, column_moments
-from svmlab.errors import InputError, check_number, listing, suggestion
-from svmlab.features.preprocessing import Preprocessor
-from svmlab.runtime.threads import Context, open_context
+from svmlab.arrays import Array
+from svmlab.errors import InputError, listing
+from svmlab.runtime.threads import Context
+from svmlab.training.climb import USUAL_POINTS, Batch, climbs
+from svmlab.training.cross_validation import Folds, Scoring, accuracy, cross_validate
 from svmlab.training.examples import Examples
-from svmlab.training.fitting import fit_path
+from svmlab.training.grid import Grid, GridPoint
 from svmlab.training.recipe import Recipe
-from svmlab.training.result import Fit
-from svmlab.training.trials import predictions, suits_trials
 
-Scoring = Callable[[Fit, Examples, Examples, Context], float]
-"""From a fit, its training rows and the held-out rows."""
-Folds = Sequence[tuple[Array, Array]]
-GridPoint = dict[str, Any]
-Grid = list[GridPoint]
+__all__ = ["SEARCHES", "Scoring", "Search", "accuracy", "axes_to_climb", "search"]
 
+SEARCHES = ("auto", "grid")
+
+_PLANE = ("C", "gamma")
+_FEWEST_ROWS_TO_CLIMB = 5000  # on fewer, the whole grid is quick, and its scores are noisy
 _HALVING_FACTOR, _FEWEST_ROWS_TO_HALVE = 3, 300
-
-
-def accuracy(fit: Fit, _: Examples, data: Examples, context: Context) -> float:
-    return float(_share_right(fit.model.predict(data.X, context), data, slice(None)))
-
-
-def _share_right(predicted: Array, data: Examples, rows: Array | slice) -> Array:
-    weights = data.weights[rows]
-    return (predicted == data.classes[data.labels[rows]]) @ weights / weights.sum()
 
 
 @dataclass(frozen=True)
 class Search:
-    """The grid's scores. With halving, each point has those of the last round that it reached."""
+    """The points that were tried. With halving, each has the scores of its last round."""
 
     axes: dict[str, list[Any]]
+    """The whole grid."""
     points: Grid
+    """Those that were tried, in the grid's order."""
     scores: Array
     """Points by folds."""
     rows: Array
     """How many training rows each point's scores rest on."""
     notes: tuple[str, ...]
+    stopped_early: bool
+    """Whether the budget ran out."""
+
+    @property
+    def grid_size(self) -> int:
+        return math.prod(map(len, self.axes.values()))
 
     @property
     def ranks(self) -> Array:
@@ -98,40 +92,10 @@ class Search:
         return f"the best point is on the grid's edge ({listing(edges(self.best))}); widen the grid"
 
 
-def at_point(recipe: Recipe, point: GridPoint) -> Recipe:
-    parameters = {key: value for key, value in point.items() if key != "C"}
-    return replace(recipe, C=point.get("C", recipe.C), kernel=replace(recipe.kernel, **parameters))
-
-
-def make_grid(recipe: Recipe, data: Examples, given: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """The given axes, checked, and for C and gamma if not given, powers of 4 that suit the data."""
-    known = ["C", *(field.name for field in fields(recipe.kernel))]
-    axes = {key: values for key, values in given.items() if values is not None}
-    if "gamma" not in known:
-        axes.pop("gamma", None)
-    for key, values in axes.items():
-        if key not in known:
-            hint = suggestion(key, known)
-            raise InputError(f"kernel={recipe.kernel.name} has no {key} to tune; {hint}")
-        if not (values := np.ravel(np.array(values, object)).tolist()):
-            raise InputError(f"the grid has no values for {key}; give at least one")
-        for value in values:
-            check_number(f"the grid's {key}", value)
-            at_point(recipe, {key: value})
-        axes[key] = sorted({value if key == "degree" else float(value) for value in values})
-
-    if "C" not in axes or ("gamma" in known and "gamma" not in axes):
-        X = data.X
-        if recipe.scaling:
-            X = Preprocessor.fit(recipe.scaling, X, data.weights, data.categorical).transform(X)
-        size = round(math.log2(column_moments(X, data.weights)[1].sum() or 1))
-        power = {"linear": 2, "triangular": getattr(recipe.kernel, "power", 1)}
-        shift = round(size * power.get(recipe.kernel.name, 0) / 2)
-        axes.setdefault("C", [2.0 ** (at - shift) for at in range(-3, 12, 2)])
-        if "gamma" in known:
-            highest = 5 if recipe.kernel.name == "rbf" else 1
-            axes.setdefault("gamma", [2.0 ** (at - size) for at in range(-7, highest + 1, 2)])
-    return dict(sorted(axes.items()))
+def axes_to_climb(method: str, given: Mapping[str, Any], rows: int) -> list[str]:
+    """Only a default axis is climbed, so every value that was given is tried."""
+    is_adaptive = method == "auto" and rows >= _FEWEST_ROWS_TO_CLIMB
+    return [key for key in _PLANE if is_adaptive and given.get(key) is None]
 
 
 def search(
@@ -142,95 +106,155 @@ def search(
     context: Context,
     scorer: Scoring = accuracy,
     halving: bool = False,
+    climbed: Collection[str] = (),
+    budget: float | None = None,
 ) -> Search:
-    """Score every point. Halving starts on a few rows, and triples them for the best third."""
+    """Score the grid: by halving if that is asked for, or else whole but for the `climbed` axes.
+
+    After `budget` seconds, the search ends as soon as one point has a score.
+    """
     recipe.backend.check_available()  # or else each point would fail by itself
-    points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-    scores, rows = np.full((len(points), len(folds)), np.nan), np.zeros(len(points), int)
-    fewest = max(_FEWEST_ROWS_TO_HALVE, 20 * len(data.classes))
-    reach = min(len(points), max(1, min(len(train) for train, _ in folds) / fewest))
-    rounds = int(math.log(reach, _HALVING_FACTOR)) if halving else 0
-    alive, notes = np.arange(len(points)), _rare_class_notes(data, len(folds))
-    for left in range(rounds, -1, -1):
-        share = _HALVING_FACTOR**-left
-        parts = [(_thinned(data, train, share, recipe.seed), test) for train, test in folds]
-        candidates, part = [points[at] for at in alive], context.part(1 / (rounds + 1))
-        scores[alive], problems = _score(recipe, data, candidates, parts, scorer, part)
-        rows[alive], notes = len(parts[0][0]), notes + problems
-        ranked = alive[np.argsort(-scores[alive].mean(axis=1), kind="stable")]
-        alive = np.sort(ranked[: math.ceil(len(alive) / _HALVING_FACTOR)])
-    if np.isnan(scores.mean(axis=1)).all():
-        raise InputError(notes[-1] if notes else "the scorer gave no number; choose another")
-    return Search(axes, points, scores, rows, tuple(dict.fromkeys(notes)))
-
-
-def _score(
-    recipe: Recipe, data: Examples, points: Grid, folds: Folds, scorer: Scoring, context: Context
-) -> tuple[Array, list[str]]:
-    paths: dict[tuple[Any, ...], list[int]] = {}
-    for at, point in enumerate(points):
-        paths.setdefault(tuple(v for key, v in point.items() if key != "C"), []).append(at)
-    members, scores = list(paths.values()), np.empty((len(points), len(folds)))
-    fits = [(at_point(recipe, points[own[0]]), [points[at]["C"] for at in own]) for own in members]
-    tried = {}
-    if scorer is accuracy and suits_trials(recipe) and not _is_on_a_cluster():
-        tried = predictions(fits, data, folds, context)
-    for (path, fold), predicted in tried.items():
-        scores[members[path], fold] = _share_right(predicted.T, data, folds[fold][1])
-
-    cells = [cell for cell in product(range(len(fits)), range(len(folds))) if cell not in tried]
-    tasks = [(*fits[path], *folds[fold]) for path, fold in cells]
-    score_path = partial(_score_path, data, scorer)
-    if _is_on_a_cluster():
-        from joblib import Parallel, delayed
-
-        results = Parallel(n_jobs=-1)(delayed(_on_one_thread)(score_path, task) for task in tasks)
+    searcher = _Searcher(recipe, data, axes, folds, scorer, context, budget)
+    if halving:
+        searcher.halve()
+    elif climbed := [key for key in climbed if key in axes]:
+        searcher.climb(climbed)
     else:
-        at_once = context.tasks_that_fit(_task_bytes(recipe, data))
-        results = context.map(score_path, tasks, [len(task[1]) for task in tasks], at_once)
-    for (path, fold), (values, _) in zip(cells, results, strict=True):
-        scores[members[path], fold] = values
-    return scores, [note for _, note in results if note]
+        searcher.fill(folds, share=1)
+    context.report(1)
+    return searcher.result()
 
 
-def _score_path(
-    data: Examples, scorer: Scoring, task: tuple, context: Context
-) -> tuple[list[float], str | None]:
-    """One fold's scores at points that differ only in C, and any note."""
-    recipe, Cs, train, test = task
-    training, held_out = data.take(train), data.take(test)
-    try:
-        fits = fit_path(recipe, Cs, training, context)
-    except InputError as error:
-        return [math.nan] * len(Cs), f"some points could not be fitted: {error}"
-    scores, previous, is_exact = list[float](), np.empty(0), True
-    for fit in fits:
-        # Once no support vector is bounded, a larger C gives the same model.
-        is_repeat = scorer is accuracy and not fit.model.calibration
-        is_repeat = is_repeat and np.array_equal(fit.solutions.scores, previous)
-        scores.append(scores[-1] if is_repeat else scorer(fit, training, held_out, context))
-        previous, is_exact = fit.solutions.scores, is_exact and fit.solutions.converged
-    return scores, None if is_exact else "some fits of the search did not converge"
+class _Searcher:
+    """A search in progress. Its arrays cover the whole grid, and untried points have no rows."""
 
+    def __init__(
+        self,
+        recipe: Recipe,
+        data: Examples,
+        axes: dict[str, list[Any]],
+        folds: Folds,
+        scorer: Scoring,
+        context: Context,
+        budget: float | None,
+    ) -> None:
+        self.recipe, self.data, self.axes, self.folds = recipe, data, axes, folds
+        self.scorer, self.budget = scorer, budget or math.inf
+        self.context, self.deadline = context.paced(self.budget), time.time() + self.budget
+        self.points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+        self.shape = [len(values) for values in axes.values()]
+        self.scores = np.full((len(self.points), len(folds)), np.nan)
+        self.rows = np.zeros(len(self.points), int)
+        self.notes, self.stopped_early = _rare_class_notes(data, len(folds)), False
 
-def _on_one_thread(function: Callable[[Any, Context], Any], task: Any) -> Any:
-    with open_context(n_jobs=1) as context:  # the cluster decides how many tasks share a machine
-        return function(task, context)
+    def climb(self, climbed: Collection[str]) -> None:
+        """One climb for each combination of the other axes' values."""
+        planes, left = self._planes(climbed), 1.0
+        usual = len(planes) * min(USUAL_POINTS, planes[0].size // 2 + 1)
+        for batch in climbs(planes, self.scores, self._chance()):
+            # How long a climb is cannot be known, but until it ends there is another move to try.
+            to_come = max(usual - int(np.count_nonzero(self.rows)), len(batch) + 2 * len(planes))
+            share = left * len(batch) / to_come
+            self._score(batch, self.folds, share)
+            left -= share
+            if self.stopped_early:
+                return
 
+    def fill(self, folds: Folds, share: float) -> None:
+        """Score every point. That is quickest in one batch, but a budget may not last."""
+        everything = list(range(len(self.points)))
+        for batch in [everything] if self.budget == math.inf else self._promising_first():
+            self._score(batch, folds, share * len(batch) / len(everything))
+            if self.stopped_early:
+                return
 
-def _task_bytes(recipe: Recipe, data: Examples) -> int:
-    """Roughly, outside its kernel: its rows as taken, preprocessed and scaled, and any factor."""
-    return 20 * data.X.size + 8 * len(data) * (1 + getattr(recipe.backend, "landmarks", 0))
+    def halve(self) -> None:
+        """Start on a few rows, and triple them for the best third."""
+        fewest = max(_FEWEST_ROWS_TO_HALVE, 20 * len(self.data.classes))
+        reach = min(len(self.points), max(1, min(len(train) for train, _ in self.folds) / fewest))
+        rounds, alive = int(math.log(reach, _HALVING_FACTOR)), np.arange(len(self.points))
+        self.fill(self._thinned_folds(_HALVING_FACTOR**-rounds), 1 / (rounds + 1))
+        for left in reversed(range(rounds)):
+            if self.stopped_early:
+                return
+            ranked = alive[np.argsort(-self.scores[alive].mean(axis=1), kind="stable")]
+            best = ranked[: math.ceil(len(alive) / _HALVING_FACTOR)]
+            self._score(
+                best.tolist(), self._thinned_folds(_HALVING_FACTOR**-left), 1 / (rounds + 1)
+            )
+            alive = np.sort(best)
 
+    def result(self) -> Search:
+        tried, notes = np.flatnonzero(self.rows), self.notes
+        if not self._has_a_score():
+            raise InputError(notes[-1] if notes else "the scorer gave no number; choose another")
+        if self.stopped_early:
+            effort = f"{len(tried)} of {len(self.points)} points"
+            if self.rows.max() < len(self.folds[0][0]):
+                effort += f" on at most {self.rows.max():,} rows"
+            notes.append(
+                f"the search stopped early at its budget of {self.budget:g} s, having tried "
+                f"{effort}; a larger budget may find a better one"
+            )
+        points, scores, rows = (
+            [self.points[at] for at in tried],
+            self.scores[tried],
+            self.rows[tried],
+        )
+        return Search(
+            self.axes, points, scores, rows, tuple(dict.fromkeys(notes)), self.stopped_early
+        )
 
-def _is_on_a_cluster() -> bool:
-    from joblib.parallel import get_active_backend
+    def _score(self, batch: Batch, folds: Folds, share: float) -> None:
+        """Record the points that end in time. `share` is their part of the search's work."""
+        rows, each = len(folds[0][0]), share / len(batch)
+        while batch and not self.stopped_early:
+            # A budget needs one point to answer with, so the first runs alone and to its end. So
+            # does the leader of a round of halving, which a lesser point must not overtake unseen.
+            is_first = self.budget < math.inf and not self._has_a_score(rows)
+            now, batch = (batch[:1], batch[1:]) if is_first else (batch, [])
+            context = self.context.part(each * len(now))
+            context = context.until(self.deadline if self._has_a_score() else math.inf)
+            points = [self.points[at] for at in now]
+            scored = cross_validate(self.recipe, self.data, points, folds, self.scorer, context)
+            complete = np.array(now)[scored.is_complete]
+            self.scores[complete], self.rows[complete] = scored.scores[scored.is_complete], rows
+            self.notes += scored.notes
+            self.stopped_early = not scored.is_complete.all()
 
-    return "Dask" in type(get_active_backend()[0]).__name__
+    def _has_a_score(self, least_rows: int = 0) -> bool:
+        return not np.isnan(self.scores[self.rows >= least_rows].mean(axis=1)).all()
 
+    def _promising_first(self) -> Iterator[Batch]:
+        """The whole grid: a climb, and then outwards from its best point, with large C last."""
+        yield from climbs(self._planes(_PLANE), self.scores, self._chance())
+        places = np.indices(self.shape).reshape(len(self.shape), -1).T
+        steps = places - places[np.nan_to_num(self.scores.mean(axis=1), nan=-np.inf).argmax()]
+        order = np.abs(steps).sum(axis=1).argsort(kind="stable")
+        rest = order[self.rows[order] == 0]
+        is_costly = steps[rest, list(self.axes).index("C")] > 1
+        yield from filter(None, [rest[~is_costly].tolist(), rest[is_costly].tolist()])
 
-def _thinned(data: Examples, rows: Array, share: float, seed: int) -> Array:
-    return rows if share == 1 else rows[data.take(rows).share_of_each_class(share, seed)]
+    def _planes(self, climbed: Collection[str]) -> Array:
+        """The points' positions, by plane, C and gamma. An axis that is not climbed is one long."""
+        names = list(self.axes)
+        moved = [names.index(key) for key in _PLANE if key in climbed and key in names]
+        sizes = [len(self.axes[key]) if key in climbed and key in names else 1 for key in _PLANE]
+        positions = np.arange(len(self.points)).reshape(self.shape)
+        return np.moveaxis(positions, moved, range(-len(moved), 0)).reshape(-1, *sizes)
+
+    def _chance(self) -> float | None:
+        """The score of always predicting the commonest class, if that is known without a fit."""
+        totals = np.bincount(self.data.labels, self.data.weights)
+        return totals.max() / totals.sum() if self.scorer is accuracy else None
+
+    def _thinned_folds(self, share: float) -> Folds:
+        if share == 1:
+            return self.folds
+        return [
+            (train[self.data.take(train).share_of_each_class(share, self.recipe.seed)], test)
+            for train, test in self.folds
+        ]
 
 
 def _rare_class_notes(data: Examples, folds: int) -> list[str]:
