@@ -17,16 +17,17 @@ from svmlab.arrays import Array
 
 Batch = list[int]
 """Positions in the grid's list of points."""
+Steps = tuple[tuple[int, int], ...]
 
-USUAL_POINTS = 10
+USUAL_POINTS = 12
 """About how many a climb over both axes tries."""
 
+# Each step is in C and in gamma.
 _START = ((-1, 0), (0, 0), (1, 0))
-_MOVES = (  # steps in C and in gamma, the cheapest first
-    ((1, -1), (2, -1)),
-    ((-1, 1), (0, 1)),
-    ((-1, 0), (1, 0)),
-)
+_ALONG_THE_RIDGE = ((1, -1), (2, -1), (3, -1))
+_MOVES = (((-1, 0),), _ALONG_THE_RIDGE, ((-1, 1), (0, 1)), ((1, 0),))  # the cheapest first
+_LEAP = ((3, -2), (4, -2))
+_LEVEL = 4e-3  # of the score; a ridge that falls by less may well rise again
 _LEAST_GAIN = 5e-4  # of the score; smaller gains would lead on and on into large C
 
 
@@ -63,12 +64,18 @@ class _Climb:
         while True:
             here = self._best()
             place, score = np.argwhere(self.plane == here)[0], self._mean(here)
-            for steps in _MOVES:
+            for steps in self._moves(place, score):
                 yield from self._ask(self._around(place, steps))
                 if not math.isclose(self._mean(self._best()), score, rel_tol=_LEAST_GAIN):
                     break
             else:
                 return
+
+    def _moves(self, place: Array, score: float) -> Iterator[Steps]:
+        yield from _MOVES
+        ahead = max(map(self._mean, self._around(place, _ALONG_THE_RIDGE)))
+        if math.isclose(ahead, score, rel_tol=_LEVEL):
+            yield _LEAP
 
     def _beats(self, chance: float) -> bool:
         """Whether the best score is perfect, or above chance by more than its own noise."""
@@ -78,7 +85,7 @@ class _Climb:
         noise = max(3 * folds.std() / math.sqrt(len(folds)), _LEAST_GAIN * abs(score))
         return score == 1 or score > chance + noise
 
-    def _around(self, place: Array, steps: Iterable[tuple[int, int]]) -> Array:
+    def _around(self, place: Array, steps: Steps) -> Array:
         """A step beyond an edge ends on it, so the climb can follow the edge."""
         rows, columns = np.clip(place + np.array(steps), 0, np.array(self.plane.shape) - 1).T
         return self.plane[rows, columns]
