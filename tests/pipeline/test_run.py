@@ -12,6 +12,7 @@ from sklearn.datasets import dump_svmlight_file
 from svmlab import load, plots
 from svmlab.config.expectations import METRICS, PER_CLASS
 from svmlab.pipeline import evaluate, record, train, tune
+from svmlab.report.figures import Figures
 from svmlab.tracking.store import Store
 from tests.support import SAMPLE, artifacts_of, refusal, runs_of
 
@@ -271,6 +272,25 @@ def test_tune_needs_nothing_but_the_file(svmlab, store):
     assert "plots/heat_map.png" in files
     assert float(run.data.params["C"]) == table["param_C"][0]
     assert run.data.metrics["validation_score"] == pytest.approx(table["mean_test_score"].max())
+
+
+def test_tune_climbs_large_data_and_draws_the_points_that_it_tried(store):
+    cv = "tune.cv={_target_:sklearn.model_selection.ShuffleSplit,n_splits:1,train_size:300}"
+    outcome = tune("data=circle", "data.rows=7000", cv, NO_PLOTS)
+    table = pd.read_csv(artifacts_of(store, store.newest())["search.csv"])
+    ((_, figure),) = Figures(outcome, 1).search("accuracy")
+    (dots,), cells = figure.axes[0].lines, figure.axes[0].texts
+    assert len(table) == len(cells) == 56 - len(dots.get_xdata()) < 30
+    assert {cell.get_text() for cell in cells} == {f"{s:.3f}" for s in table["mean_test_score"]}
+    assert not {cell.get_position() for cell in cells} & set(map(tuple, dots.get_xydata()))
+
+
+def test_tune_says_that_its_budget_stopped_it(svmlab):
+    out = svmlab(f"tune data=iris split=kfold tune.budget=1e-9 {NO_PLOTS}").out
+    assert "1 of 56 points x 5 folds" in out
+    assert "stopped early in 5 of the split's 5 folds" in out
+    assert "tune.budget=0 is not valid" in refusal(svmlab("tune tune.budget=0"))
+    assert "did you mean grid?" in refusal(svmlab("tune tune.search=gird"))
 
 
 def test_tune_takes_a_scorer_and_a_splitter_and_reports_the_edge(svmlab):

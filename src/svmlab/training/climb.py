@@ -22,11 +22,11 @@ Steps = tuple[tuple[int, int], ...]
 USUAL_POINTS = 12
 """About how many a climb over both axes tries."""
 
-# Each step is in C and in gamma.
+# Each step is in C and in gamma. The first move that gains is taken, so the others cost nothing.
 _START = ((-1, 0), (0, 0), (1, 0))
 _ALONG_THE_RIDGE = ((1, -1), (2, -1), (3, -1))
-_MOVES = (((-1, 0),), _ALONG_THE_RIDGE, ((-1, 1), (0, 1)), ((1, 0),))  # the cheapest first
-_LEAP = ((3, -2), (4, -2))
+_MOVES = (((-1, 0),), _ALONG_THE_RIDGE, ((-1, 1), (0, 1)), ((1, 0),), ((0, -1),))
+_LEAP = ((2, -2), (3, -2), (4, -2))
 _LEVEL = 4e-3  # of the score; a ridge that falls by less may well rise again
 _LEAST_GAIN = 5e-4  # of the score; smaller gains would lead on and on into large C
 
@@ -49,13 +49,10 @@ class _Climb:
         middle = (np.array(self.plane.shape) - 1) // 2
         yield from self._ask(self._around(middle, _START))
         yield from self._ascend()
-        if chance is None:  # the smallest C and gamma learn the least
-            yield from self._ask([self.plane[0, 0]])
-            chance = self._mean(self.plane[0, 0])
         # Where no model has learnt anything, as when all predict the commonest class, there is no
         # slope to follow. So look along every gamma, at ever larger C.
         for row in self.plane[middle[0] :: 2]:
-            if self._beats(chance):
+            if self._has_learnt(chance):
                 return
             yield from self._ask(row)
             yield from self._ascend()
@@ -73,22 +70,24 @@ class _Climb:
 
     def _moves(self, place: Array, score: float) -> Iterator[Steps]:
         yield from _MOVES
-        ahead = max(map(self._mean, self._around(place, _ALONG_THE_RIDGE)))
+        ahead = max(map(self._mean, self._around(place, _ALONG_THE_RIDGE)), default=-math.inf)
         if math.isclose(ahead, score, rel_tol=_LEVEL):
             yield _LEAP
 
-    def _beats(self, chance: float) -> bool:
+    def _has_learnt(self, chance: float | None) -> bool:
         """Whether the best score is perfect, or above chance by more than its own noise."""
         folds, score = self.scores[self._best()], self._mean(self._best())
-        if not math.isfinite(score):
-            return False
-        noise = max(3 * folds.std() / math.sqrt(len(folds)), _LEAST_GAIN * abs(score))
-        return score == 1 or score > chance + noise
+        if not math.isfinite(score) or score == 1:
+            return score == 1
+        if chance is None:  # models that predict one class all score exactly alike
+            return 2 * [*map(self._mean, self.asked)].count(score) <= len(self.asked)
+        return score > chance + max(3 * folds.std() / math.sqrt(len(folds)), _LEAST_GAIN * score)
 
     def _around(self, place: Array, steps: Steps) -> Array:
-        """A step beyond an edge ends on it, so the climb can follow the edge."""
+        """A step beyond an edge ends on it. A step to another gamma is void if there is none."""
         rows, columns = np.clip(place + np.array(steps), 0, np.array(self.plane.shape) - 1).T
-        return self.plane[rows, columns]
+        is_valid = (columns != place[1]) | (np.array(steps)[:, 1] == 0)
+        return self.plane[rows[is_valid], columns[is_valid]]
 
     def _ask(self, points: Iterable[int]) -> Iterator[Batch]:
         if new := sorted(set(map(int, points)) - self.asked):
