@@ -45,7 +45,7 @@ class SVCCV(SVC):
         Any scikit-learn scorer. None is accuracy.
     search : {"auto", "grid"}, default="auto"
         On 5,000 rows or more, "auto" climbs the default values of C and gamma from their middle,
-        and tries a dozen points or so. Every given value is tried. "grid" tries every point.
+        and tries 10 to 20 points. Every given value is tried. "grid" tries every point.
     budget : float, optional
         The most seconds to search for. The best point so far is then refitted, with a warning.
         One point is always finished.

@@ -19,14 +19,14 @@ Batch = list[int]
 """Positions in the grid's list of points."""
 Steps = tuple[tuple[int, int], ...]
 
-USUAL_POINTS = 12
+USUAL_POINTS = 14
 """About how many a climb over both axes tries."""
 
 # Each step is in C and in gamma. The first move that gains is taken, so the others cost nothing.
 _START = ((-1, 0), (0, 0), (1, 0))
 _ALONG_THE_RIDGE = ((1, -1), (2, -1), (3, -1))
 _MOVES = (((-1, 0),), _ALONG_THE_RIDGE, ((-1, 1), (0, 1)), ((1, 0),), ((0, -1),))
-_LEAP = ((2, -2), (3, -2), (4, -2))
+_LEAP = ((0, -2), (2, -2), (3, -2), (4, -2))  # the first is to a much smoother model
 _LEVEL = 4e-3  # of the score; a ridge that falls by less may well rise again
 _LEAST_GAIN = 5e-4  # of the score; smaller gains would lead on and on into large C
 
