@@ -8,11 +8,15 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from svmlab.cli import main
+from svmlab.runtime.compiler_time import compile_from_now_on
 from svmlab.tracking import MLFLOW_DEFAULTS
 from svmlab.tracking.store import Store
 
 # Some tests call MLflow themselves, and that must not call out either.
 os.environ.update(MLFLOW_DEFAULTS)
+
+# Or else tests of prediction could take the detour through NumPy, and miss the compiled loops.
+compile_from_now_on()
 
 # A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)

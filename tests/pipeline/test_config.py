@@ -35,7 +35,7 @@ from tests.support import refusal, runs_of
         ("expect.test_accuracy=0.9", "[low,high]"),
         ("backend=primal kernel=rbf", "use backend=smo"),
         ("backend=dual_gradient intercept=free", "use intercept=penalized"),
-        ("backend=cuda", "choose from"),
+        ("backend=quantum", "choose from"),
         ("C=1,2", "add -m"),
         ("iris", "KEY=VALUE"),
         ("data=file", "data.path"),

@@ -50,6 +50,8 @@ examples:
   tune.grid.degree=[2,3] more kernel parameters to search
   tune.cv=5              folds
   tune.scoring=accuracy  any scikit-learn scorer
+  tune.search=auto       climb the default grid on large data; grid tries every point
+  tune.budget=60         the most seconds to search for; by default there is no limit
   tune.halving=false     drop poor points early, for large data
 
 examples:

@@ -37,7 +37,7 @@ METRICS = (
         "kernel_evaluations",
     ),
     *("first_loss", "last_loss", "C", "gamma"),
-    *(f"{stage}_seconds" for stage in ("load", "split", "search", "fit", "evaluate")),
+    *(f"{stage}_seconds" for stage in ("load", "split", "search", "fit", "evaluate", "compile")),
 )
 PER_CLASS = ("test_precision/", "test_recall/", "test_f1/")
 

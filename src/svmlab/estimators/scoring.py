@@ -13,7 +13,7 @@ from svmlab.estimators.svc import SVC
 from svmlab.kernels.tiles import CODES
 from svmlab.runtime.threads import Context
 from svmlab.training import Examples, Fit
-from svmlab.training.search import Scoring, accuracy
+from svmlab.training.cross_validation import Scoring, accuracy
 
 
 def scorer_for(scoring: Any) -> Scoring:

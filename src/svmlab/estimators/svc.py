@@ -195,7 +195,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         self
         """
         recipe, data = self._prepare(self.__dict__, X, y, sample_weight)
-        with self._context(data) as context:
+        with self._context(data, "fitting") as context:
             self._adopt(fit(recipe, data, context), data)
         return self
 
@@ -326,9 +326,9 @@ class SVC(ClassifierMixin, BaseEstimator):
         return replace(recipe, kernel=lookup), replace(data, X=lookup.row_numbers())
 
     @contextmanager
-    def _context(self, data: Examples) -> Iterator[Context]:
+    def _context(self, data: Examples, title: str, logged: bool = False) -> Iterator[Context]:
         with (
-            progress_bar("fitting", shown=bool(self.verbose) or None) as listener,
+            progress_bar(title, bool(self.verbose) or None, logged=logged) as listener,
             open_context(
                 self.n_jobs, self.cache_size, listener, len(data) * data.X.size
             ) as context,

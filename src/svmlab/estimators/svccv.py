@@ -1,8 +1,7 @@
 """`SVCCV`: an `SVC` that finds its own C and gamma."""
 
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
@@ -16,9 +15,7 @@ from svmlab.errors import InputError, check_choice, check_count, check_number
 from svmlab.estimators.scoring import scorer_for
 from svmlab.estimators.svc import DEFAULTS, SVC
 from svmlab.multiclass import Strategy
-from svmlab.runtime.progress import progress_bar
-from svmlab.runtime.threads import Context, open_context
-from svmlab.training import Examples, Recipe, fit
+from svmlab.training import Recipe, fit
 from svmlab.training.folds import folds_from, k_fold
 from svmlab.training.grid import at_point, make_grid
 from svmlab.training.search import SEARCHES, axes_to_climb, search
@@ -137,7 +134,7 @@ class SVCCV(SVC):
             folds = k_fold(data.labels, data.groups, int(cv), seed=None)
         else:
             folds = folds_from(check_cv(cv), data.X, data.labels, data.groups, strict=True)
-        with self._context(data) as context:
+        with self._context(data, "tuning", logged=True) as context:
             axes, most = make_grid(recipe, data, given), context.part(0.95)
             climbed = axes_to_climb(options["search"], given, len(data))
             found = search(
@@ -149,16 +146,6 @@ class SVCCV(SVC):
         for note in filter(None, [*found.notes, found.edge_note()]):
             warnings.warn(note, UserWarning, stacklevel=2)
         return self
-
-    @contextmanager
-    def _context(self, data: Examples) -> Iterator[Context]:
-        with (
-            progress_bar("tuning", bool(self.verbose) or None, logged=True) as listener,
-            open_context(
-                self.n_jobs, self.cache_size, listener, len(data) * data.X.size
-            ) as context,
-        ):
-            yield context
 
     def _given_axes(self, recipe: Recipe) -> dict[str, Any]:
         params = self.get_params(deep=False)

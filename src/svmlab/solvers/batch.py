@@ -17,7 +17,7 @@ from svmlab.problem import Problems, Solutions
 from svmlab.runtime import costs
 from svmlab.runtime.compiled import ZERO, compiled
 from svmlab.runtime.threads import Context
-from svmlab.solvers.chunking import Source, columns_of, fill_rows, solve_in_chunks
+from svmlab.solvers.chunking import columns_of, fill_rows, solve_in_chunks
 from svmlab.solvers.kkt import BARRED, intercept
 from svmlab.solvers.precision import limits_of, rounding_noise
 from svmlab.solvers.smo import solve_block
@@ -51,10 +51,11 @@ def solve_small_problems(
         K = every.gram.over(points).stored(context).values
     else:
         points, value_cost = points.at(np.arange(count)).fastest(), points.cost / 2
+        K = np.empty((0, 0), points.dtype)
     formula, X, norms, magnitudes, largest = points.scaled
     most = _MOST_STEPS if max_iter is None else min(max_iter, _MOST_STEPS)
-    limits = np.array(scales, float), float(tol), *limits_of(norms.itemsize, largest, tol), most
-    arrays = rows, problems.starts, every.targets, every.lower, every.upper, magnitudes, norms
+    limits = np.array(scales, float), float(tol), largest, most
+    arrays = rows, problems.starts, every.targets, every.lower, every.upper, magnitudes
     B, scores = np.empty((2, len(scales), *every.targets.shape))
     b, history = np.zeros((len(scales), len(problems), 1)), list[Array]()
     steps, (solved, computed) = np.zeros(b.shape[:2], int), np.zeros((2, len(problems)), int)
@@ -63,7 +64,7 @@ def solve_small_problems(
     def solve(chosen: Array, largest_chunk: float) -> None:
         def solve_some(start: int, stop: int) -> None:
             # The slots are scratch, so each thread needs its own.
-            source = K if is_shared else (tuple(formula), X, norms, points.slots())
+            source = tuple(formula), X, norms, points.slots(), K
             given = chosen[start:stop], arrays, every.constraint.value, limits, largest_chunk
             history.append(_solve_each(source, *given, results))
 
@@ -117,7 +118,7 @@ def _in_order_of_use(rows: Array, count: int) -> tuple[Array, Array]:
 
 @compiled
 def _solve_each(
-    source: Source,
+    source: tuple,
     chosen: Array,
     arrays: tuple,
     equalities: Equalities,
@@ -126,14 +127,16 @@ def _solve_each(
     results: tuple,
 ) -> Array:
     """Fill in the `results` of the chosen problems. Returns the worst violation at each round."""
-    every_row, starts, targets, lower, upper, every_magnitude, norms = arrays
-    scales, tol, first_tol, largest_c, most = limits
+    every_row, starts, targets, lower, upper, every_magnitude = arrays
+    scales, tol, largest_magnitude, most = limits
+    first_tol, largest_c = limits_of(source[-1].itemsize, largest_magnitude, tol)
     B, scores, b, steps, solved, computed = results
     history, worst, longest = np.empty(_ROUNDS_LOGGED), np.zeros(_ROUNDS_LOGGED), 0
     for at in chosen:
         first, count = starts[at], starts[at + 1] - starts[at]
         rows, magnitudes = every_row[first : first + count], np.empty(count)
-        K = block_in(np.empty(block_size(count), norms.dtype), count)
+        columns = columns_of(source, rows)
+        K = block_in(np.empty(block_size(count), source[-1].dtype), count)
         state, own = np.zeros((4, 1, count)), np.empty((3, 1, count))
         for c, scale in enumerate(scales):
             C = 0.0
@@ -150,11 +153,11 @@ def _solve_each(
                 rounds, history[-1], largest = ZERO, BARRED, largest_chunk * count
                 if largest and count >= _FEWEST_TO_CHUNK:
                     steps[c, at], rounds, computed[at] = solve_in_chunks(
-                        source, rows, K, largest, state, equalities, first_tol, most, history
+                        columns, K, largest, state, equalities, first_tol, most, history
                     )
                 if history[-1] > first_tol:
                     if c == 0:
-                        fill_rows(columns_of(source, rows), np.arange(count), pad(K))
+                        fill_rows(columns, np.arange(count), pad(K))
                         computed[at] += count
                     left = most - steps[c, at]
                     taken, rounds = solve_block(K, state, equalities, first_tol, left, history)

@@ -5,16 +5,13 @@ support vectors' rows, and between two classes of many, those are often a twenti
 K is computed only when it joins the chunk. The chunk never shrinks, so none is computed twice.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import types
 
 from svmlab.arrays import Array
 from svmlab.kernels import blocks
 from svmlab.kernels.rows import take_of
 from svmlab.kernels.tiles import Formula, evaluate_tiles
-from svmlab.runtime.compiled import ZERO, by_first_type, inlined, internal
+from svmlab.runtime.compiled import ZERO, compiled, inlined, internal
 from svmlab.solvers.kkt import BARRED, check_kkt
 from svmlab.solvers.smo import record, solve_block
 from svmlab.solvers.state import GRADIENT, Equalities, put_back, take_rows
@@ -23,14 +20,14 @@ from svmlab.solvers.working_set import most_violating
 _FEWEST_FRESH = 32
 _CHUNK_TOL = 0.1  # of the whole's violation, since later rows will move the chunk again
 
-Source = Any
-"""Where kernel values come from: a stored K, or a formula with scaled rows, norms and slots."""
+Columns = tuple
+"""Where a problem's kernel values come from: a formula, scaled rows, their norms and slots, and
+then a stored K, which is used instead unless it is empty, and the problem's rows in that."""
 
 
 @inlined
 def solve_in_chunks(
-    source: Source,
-    rows: Array,
+    columns: Columns,
     K: Array,
     largest: float,
     state: Array,
@@ -39,12 +36,12 @@ def solve_in_chunks(
     most: int,
     history: Array,
 ) -> tuple[int, int, int]:
-    """As `solve_block`, from B = 0, on these rows of the source. K is room for the chunk's rows.
+    """As `solve_block`, from B = 0. K is room for the chunk's rows.
 
     It gives up early if the chunk looks set to pass `largest` rows. Returns the steps, the rounds,
     and the chunk's size.
     """
-    columns, count, unused = columns_of(source, rows), rows.size, np.empty(1)
+    count, unused = len(K), np.empty(1)
     chunk, slot_of, slots = np.empty(count, np.int64), np.empty(count, np.int64), np.arange(count)
     size, steps, rounds, has_changed = ZERO, 0, ZERO, True
     while True:
@@ -61,47 +58,33 @@ def solve_in_chunks(
         for row in fresh:
             chunk[size], slot_of[row], size = row, size, size + 1
 
-        block, part = (
-            blocks.sub_block(K, slots[:size], chunk[:size]),
-            take_rows(state, chunk[:size]),
-        )
-        part_tol = max(tol, _CHUNK_TOL * violation)
+        rows, part_tol = chunk[:size], max(tol, _CHUNK_TOL * violation)
+        block, part = blocks.sub_block(K, slots[:size], rows), take_rows(state, rows)
         steps += solve_block(block, part, equalities, part_tol, most - steps, unused)[0]
-        moved, decrease = put_back(state, chunk[:size], part)
+        moved, decrease = put_back(state, rows, part)
         for k in range(moved.size):
             moved[k] = slot_of[moved[k]]
         blocks.add_stored_rows(K, moved, decrease, state[GRADIENT], ZERO, count)
         has_changed = moved.size + fresh.size > 0
 
 
-def _stored_columns(K: Array, rows: Array) -> tuple:
-    return K, rows
+@inlined
+def columns_of(source: tuple, rows: Array) -> Columns:
+    """Of the problem that has these rows of the data."""
+    terms, X, norms, slots, stored = source
+    own = rows[: 0 if stored.size else rows.size]
+    return terms, take_of(X, own), _take(norms, own), slots, stored, rows
 
 
-def _computed_columns(source: tuple, rows: Array) -> tuple:
-    terms, X, norms, slots = source
-    return terms, take_of(X, rows), _take(norms, rows), slots
-
-
-def _copy_rows(K: Array, columns: tuple, rows: Array, out: Array) -> None:
-    blocks.gather_rows(K, _take(columns[1], rows), columns[1], out)
-
-
-def _compute_rows(terms: tuple, columns: tuple, rows: Array, out: Array) -> None:
-    _, X, norms, slots = columns
+@compiled
+def fill_rows(columns: Columns, rows: Array, out: Array) -> None:
+    """out = K[rows], for a problem's own K."""
+    terms, X, norms, slots, stored, stored_rows = columns
+    if stored.size:
+        blocks.gather_rows(stored, _take(stored_rows, rows), stored_rows, out)
+        return
     A, a_norms = take_of(X, rows), _take(norms, rows)
     evaluate_tiles(Formula(*terms), A, a_norms, X, norms, ZERO, norms.size, slots, None, None, out)
-
-
-columns_of = by_first_type(types.Array, _stored_columns, _computed_columns)
-"""The source of one problem, which has these of its rows."""
-_fill = by_first_type(types.Array, _copy_rows, _compute_rows)
-
-
-@inlined
-def fill_rows(columns: tuple, rows: Array, out: Array) -> None:
-    """out = K[rows], for a problem's own K."""
-    _fill(columns[0], columns, rows, out)
 
 
 @internal

@@ -47,6 +47,7 @@ def converge(
     return exact_status(K, state, violation, tol, solver)
 
 
+@compiled
 def limits_of(itemsize: int, magnitude: float, tol: float) -> tuple[float, float]:
     """A tolerance that usually leaves room for rounding, and the largest C at which kernel values
     of this size are precise enough even to start with.

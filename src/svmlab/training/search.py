@@ -18,8 +18,6 @@ from svmlab.training.examples import Examples
 from svmlab.training.grid import Grid, GridPoint
 from svmlab.training.recipe import Recipe
 
-__all__ = ["SEARCHES", "Scoring", "Search", "accuracy", "axes_to_climb", "search"]
-
 SEARCHES = ("auto", "grid")
 
 _PLANE = ("C", "gamma")
