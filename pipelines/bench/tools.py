@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 Options = dict[str, Any]
 _CACHE_MB = 1000
@@ -20,6 +21,7 @@ class Tool(NamedTuple):
 
 def _estimator(make: Callable[[], Any], X: Any, y: Any, method: str = "predict") -> Tool:
     def predictor(model: Any, rows: Any) -> Callable[[], Any]:
+        rows = rows.toarray() if issparse(rows) and not issparse(X) else rows
         return partial(getattr(model, method), rows.astype(X.dtype))
 
     return Tool(lambda: make().fit(X, y), predictor)
@@ -30,6 +32,8 @@ def _svc(tool: str, X: Any, options: Options) -> tuple[Callable[..., Any], Any]:
 
     module = {"svmlab": "svmlab", "sklearn": "sklearn.svm"}.get(tool, "sklearnex.svm")
     make = partial(import_module(module).SVC, cache_size=_CACHE_MB, **options)
+    if tool.startswith("intel") and issparse(X) and X.shape[1] <= 1000:
+        X = X.toarray()  # its dense solver is far faster on so few columns
     return make, X.astype(np.float32) if tool == "intel32" else X
 
 

@@ -98,3 +98,33 @@ def test_the_step_limit_and_its_warning_count_each_problem():
     with pytest.warns(ConvergenceWarning, match="on 5 of 6 problems"):
         model = SVC(C=100, max_iter=3).fit(X, y)
     assert model.n_iter_.tolist() == [1, 3, 3, 3, 3, 3]
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("features", "classes", "spread"),
+    [(12, 3, 0.6), (12, 3, 4), (12, 10, 3), (600, 8, 12)],
+    ids=["in chunks", "chunks given up", "no chunks after a trial", "from one K"],
+)
+def test_each_way_of_getting_the_blocks_matches_libsvm(features, classes, spread, layout):
+    X, y = blobs(130 * classes, features, classes, spread=spread)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    options = {"C": 3, "gamma": 0.5 / X.var() / features, "decision_function_shape": "ovo"}
+    ours = SVC(**options).fit(layout(X), y, weights)
+    theirs = svm.SVC(**options).fit(X, y, weights)
+    assert ours.decision_function(X[:99]) == pytest.approx(
+        theirs.decision_function(X[:99]), abs=5e-3
+    )
+    assert np.array_equal(
+        SVC(n_jobs=1, **options).fit(layout(X), y, weights).dual_coef_, ours.dual_coef_
+    )
+
+
+def test_the_intercept_is_central_when_every_coefficient_is_at_c():
+    """Balanced weights have equal sums but for rounding, which must not leave one row free."""
+    for seed in range(20):
+        X, y = blobs(45, classes=2, seed=seed)
+        y[: seed % 7] = 0
+        model = SVC(C=1e-3, class_weight="balanced").fit(X, y)
+        scores = model.decision_function(X)
+        assert scores[y == 1].max() == pytest.approx(-scores[y == 0].min(), abs=1e-9)

@@ -11,7 +11,7 @@ import svmlab
 from svmlab import SVC
 from svmlab.runtime.threads import open_context
 from svmlab.training import Examples, Recipe, fit, fit_path
-from tests.support import blobs
+from tests.support import blobs, violation
 
 BUDGETS = {
     "many small pairs": ((3000, 10, 10), {}, 21e6, 23e3),
@@ -82,3 +82,22 @@ def test_a_path_of_c_shares_its_kernel_and_stops_once_nothing_is_bounded():
     assert path[1].solutions.certificate.dual == pytest.approx(
         single.solutions.certificate.dual, rel=1e-5
     )
+
+
+def test_pairs_with_few_support_vectors_compute_few_rows():
+    X, y = blobs(3000, features=12, classes=4, spread=0.7)
+    model = SVC(C=10).fit(X, y)
+    assert violation(model, X, y) <= 1e-3
+    assert model.kernel_evaluations_ < 0.15 * 6 * 1500**2
+
+
+def test_wide_pairs_share_their_kernel_values():
+    X, y = blobs(600, features=500, classes=12, spread=15)
+    assert SVC().fit(X, y).kernel_evaluations_ < 0.7 * 600**2
+
+
+def test_a_large_noisy_problem_computes_each_support_vectors_row_few_times():
+    X, y = blobs(30_000, features=6, classes=2, spread=1.2, seed=1)
+    model = SVC(C=10).fit(X, y)
+    assert model.duality_gap_ < 1e-4
+    assert model.kernel_evaluations_ < 3 * len(X) * len(model.support_)

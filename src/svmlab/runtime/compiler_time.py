@@ -36,10 +36,12 @@ class Detour:
 
     spent = 0.0
     """Estimated nanoseconds, over all detours."""
-    has_started = False
 
     def __init__(self) -> None:
-        self._is_missing = False
+        self._is_ready, self._is_missing = False, False
+
+    def __reduce__(self) -> tuple:
+        return Detour, ()  # what this process has loaded says nothing of another
 
     def run(
         self,
@@ -49,16 +51,16 @@ class Detour:
         cost: float,
         *of: Any,
     ) -> Result:
-        """`fast(*of)` or `plain(*of)`, which would take `cost` for each row."""
-        total = Detour.spent + costs.PLAIN_CALL + rows * cost
-        if rows > _FEW_ROWS and total > costs.COMPILING:
-            self._is_missing = False
+        """`fast(*of)`, or else `plain(*of)`, which takes `cost` for each row."""
+        if self._is_ready:
             return fast(*of)
-        Detour.has_started = Detour.has_started or total > costs.LOADING or has_loaded_any()
-        if Detour.has_started and not self._is_missing:
-            _this_thread.may_compile = False
+        total = Detour.spent + costs.PLAIN_CALL + rows * cost
+        may_compile = rows > _FEW_ROWS and total > costs.COMPILING
+        if may_compile or (not self._is_missing and (total > costs.LOADING or has_loaded_any())):
+            _this_thread.may_compile = may_compile
             try:
-                return fast(*of)
+                result, self._is_ready = fast(*of), True
+                return result
             except _WouldCompileError:
                 self._is_missing = True
             finally:
