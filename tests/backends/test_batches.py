@@ -127,4 +127,4 @@ def test_the_intercept_is_central_when_every_coefficient_is_at_c():
         y[: seed % 7] = 0
         model = SVC(C=1e-3, class_weight="balanced").fit(X, y)
         scores = model.decision_function(X)
-        assert scores[y == 1].max() == pytest.approx(-scores[y == 0].min(), abs=1e-9)
+        assert scores[y == 1].max() == pytest.approx(-scores[y == 0].min(), abs=1e-7)

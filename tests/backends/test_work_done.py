@@ -97,7 +97,7 @@ def test_wide_pairs_share_their_kernel_values():
 
 
 def test_a_large_noisy_problem_computes_each_support_vectors_row_few_times():
-    X, y = blobs(30_000, features=6, classes=2, spread=1.2, seed=1)
+    X, y = blobs(30_000, features=6, classes=2, spread=0.6, seed=1)
     model = SVC(C=10).fit(X, y)
     assert model.duality_gap_ < 1e-4
-    assert model.kernel_evaluations_ < 3 * len(X) * len(model.support_)
+    assert model.kernel_evaluations_ < 2.9 * len(X) * len(model.support_)  # 3.3 from a cold start

@@ -5,6 +5,7 @@ import pytest
 from joblib import parallel_config
 from sklearn import svm
 from sklearn.datasets import load_iris
+from sklearn.metrics import accuracy_score
 from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
@@ -157,3 +158,25 @@ def test_the_gamma_given_to_an_own_kernel_is_held():
     held, searched = (SVCCV(kernel=k, Cs=[1]).fit(X, y) for k in (Laplacian(0.3), Laplacian()))
     assert held.cv_results_["param_gamma"].tolist() == [0.3]
     assert len(searched.cv_results_["param_gamma"]) > 1
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"strategy": name} for name in ("ovo", "ovr", "dag", "tree", "ecoc", "crammer_singer")),
+        {"class_weight": {0: 0, 1: 3}},
+        {"class_weight": {0: 0, 1: 0, 2: 0}},
+        {"kernel": "poly", "intercept": "penalized"},
+        {"max_iter": 0},
+    ],
+    ids=str,
+)
+def test_a_whole_path_predicts_as_its_models_would(options):
+    X, y = blobs(150, classes=5, spread=1.5)
+    grid = {"Cs": [0.01, 0.3, 1, 10, 100], "gammas": [0.2], "cv": 3}
+    together, one_by_one = (
+        SVCCV(scoring=scoring, **grid, **options).fit(X, y).cv_results_["mean_test_score"]
+        for scoring in (None, lambda model, X, y: accuracy_score(y, model.predict(X)))
+    )
+    assert together == pytest.approx(one_by_one)

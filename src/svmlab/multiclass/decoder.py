@@ -50,7 +50,7 @@ class Decoder:
     def winners(self, scores: Array) -> Array:
         """Each row's class. Most are clear without counting how close each vote was."""
         if len(scores) == 1:
-            return (scores[0] * self.code[1, 0] > 0).astype(np.intp)
+            return (self.own_outputs[1] * scores).argmax(axis=0)
         if self.rule != "vote":
             return self.class_scores(scores).argmax(axis=0)
         scores, factors = np.ascontiguousarray(scores), np.zeros(scores.shape[1])

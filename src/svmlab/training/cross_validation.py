@@ -19,6 +19,7 @@ from svmlab.runtime.threads import Context, OutOfTimeError, open_context
 from svmlab.training.examples import Examples
 from svmlab.training.fitting import fit_path
 from svmlab.training.grid import Grid, at_point
+from svmlab.training.path_predictions import can_share_predictions, predict_along_path
 from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
 from svmlab.training.trials import predictions, suits_trials
@@ -28,6 +29,8 @@ Scoring = Callable[[Fit, Examples, Examples, Context], float]
 Folds = Sequence[tuple[Array, Array]]
 PathScores = tuple[list[float], str | None]
 """One fold's scores at points that differ only in C, and any note."""
+
+_NOT_CONVERGED = "some fits of the search did not converge"
 
 
 class Scored(NamedTuple):
@@ -98,18 +101,19 @@ def _score_path(data: Examples, scorer: Scoring, task: tuple, context: Context) 
     recipe, Cs, train, test = task
     training, held_out = data.take(train), data.take(test)
     try:
+        if scorer is accuracy and can_share_predictions(recipe, Cs):
+            predicted, is_exact = predict_along_path(recipe, Cs, training, held_out.X, context)
+            scores = _share_right(predicted, held_out, slice(None)).tolist()
+            return scores, None if is_exact else _NOT_CONVERGED
         fits = fit_path(recipe, Cs, training, context)
     except InputError as error:
         return [math.nan] * len(Cs), f"some points could not be fitted: {error}"
-    scores, previous, is_exact = list[float](), np.empty(0), True
+    scores, is_exact = [], True
     for fit in fits:
         context.check()
-        # Once no support vector is bounded, a larger C gives the same model.
-        is_repeat = scorer is accuracy and not fit.model.calibration
-        is_repeat = is_repeat and np.array_equal(fit.solutions.scores, previous)
-        scores.append(scores[-1] if is_repeat else scorer(fit, training, held_out, context))
-        previous, is_exact = fit.solutions.scores, is_exact and fit.solutions.converged
-    return scores, None if is_exact else "some fits of the search did not converge"
+        scores.append(scorer(fit, training, held_out, context))
+        is_exact &= fit.solutions.converged
+    return scores, None if is_exact else _NOT_CONVERGED
 
 
 def _on_the_cluster(

@@ -49,13 +49,28 @@ class Subproblems:
 
     def solve(self, Cs: Sequence[float], context: Context) -> Iterator[Fit]:
         """A fit for each C. Each holds its own vectors, so it is assembled only when asked for."""
+        return map(self._assemble, Cs, self.solutions(Cs, context))
+
+    def solutions(self, Cs: Sequence[float], context: Context) -> list[Solutions]:
         recipe, kernel, X = self.recipe, self.recipe.kernel, self.data.X
         if isinstance(recipe.backend, LowRank):
             self.factor = recipe.backend.factor(kernel, X, recipe.seed, context)
             kernel, X = Linear(), self.factor.features
         problems = self.pose(Cs[0], Points.of(kernel, X, recipe.kind.intercept))
-        path = recipe.backend.solve_all(problems, [1.0, *(C / Cs[0] for C in Cs[1:])], context)
-        return map(self._assemble, Cs, path)
+        return recipe.backend.solve_all(problems, [1.0, *(C / Cs[0] for C in Cs[1:])], context)
+
+    def expansion_of_all(self, path: list[Solutions], decoder: Decoder) -> Expansion:
+        """One kernel model with the outputs of each C in turn, so its kernel values serve all."""
+        dual, count = np.concatenate([self._dual(own) for own in path]), self.code.shape[1]
+        support = self.by_class[np.asarray(dual.any(axis=0))[self.by_class]]
+        groups, own = self._groups(decoder, support)
+        padding = len(path) * count
+        outputs = np.hstack(
+            [np.where(own < count, own + at, padding) for at in range(0, padding, count)]
+        )
+        b = np.concatenate([solutions.whole_intercepts for solutions in path])
+        vectors, dual = self.data.X[support], dual.take(support, axis=1)
+        return Expansion(self.recipe.kernel, vectors, groups, outputs, dual, b)
 
     def pose(self, C: float, points: Points) -> Problems:
         """The problems at this C. `points` has a row for each of the data's."""
@@ -85,11 +100,7 @@ class Subproblems:
     def _assemble(self, C: float, solutions: Solutions) -> Fit:
         recipe, data, code = self.recipe.at(C), self.data, self.code
         decoder = recipe.strategy.decoder_for(code, solutions)
-        if self.cells is None:
-            dual = solutions.coefficients.reshape(-1, len(data))
-        else:
-            dual = np.zeros((np.count_nonzero(code, axis=1).max(), len(data)))
-            dual.ravel()[self.cells] = solutions.coefficients[0]
+        dual = self._dual(solutions)
         is_support = np.asarray(dual.any(axis=0))
         if solutions.weights:
             is_support[solutions.problems.rows[solutions.is_support]] = True
@@ -97,6 +108,21 @@ class Subproblems:
         dual = dual.take(support, axis=1)
         model = Model(data.classes, self._scorer(decoder, solutions, support, dual), decoder)
         return Fit(model, recipe, np.arange(len(data)), support, dual, solutions)
+
+    def _dual(self, solutions: Solutions) -> Array:
+        """The coefficients in LIBSVM's layout, with a column for every row."""
+        if self.cells is None:
+            return solutions.coefficients.reshape(-1, len(self.data))
+        dual = np.zeros((np.count_nonzero(self.code, axis=1).max(), len(self.data)))
+        dual.ravel()[self.cells] = solutions.coefficients[0]
+        return dual
+
+    def _groups(self, decoder: Decoder, support: Array) -> tuple[Array, Array]:
+        """An `Expansion`'s groups of these support vectors, and the outputs of each."""
+        if self.cells is None:
+            return np.array([0, len(support)]), np.arange(self.code.shape[1])[None]
+        classes = np.arange(len(self.data.classes) + 1)
+        return self.data.labels[support].searchsorted(classes), decoder.own_outputs[0]
 
     def _scorer(self, decoder: Decoder, solved: Solutions, support: Array, dual: Array) -> Scorer:
         """A linear model keeps w = BX, and any other its support vectors."""
@@ -109,12 +135,8 @@ class Subproblems:
         elif points.is_linear and not is_too_wide:
             outputs = every_output.reshape(len(problems), -1)
             W = points.normals(Weights(solved.coefficients, problems.starts, outputs))
-        elif self.cells is None:
-            groups = np.array([0, len(support)])
-            return Expansion(kernel, data.X[support], groups, every_output, dual, b)
         else:
-            groups = data.labels[support].searchsorted(np.arange(len(data.classes) + 1))
-            return Expansion(kernel, data.X[support], groups, decoder.own_outputs[0], dual, b)
+            return Expansion(kernel, data.X[support], *self._groups(decoder, support), dual, b)
         if factor := self.factor:
             groups, dual = np.array([0, len(factor.landmarks)]), W @ factor.whitening.T
             return Expansion(kernel, data.X[factor.landmarks], groups, every_output, dual, b)
