@@ -1,15 +1,16 @@
 """The waits for Numba's compiler: explained, counted, and avoided where NumPy would be sooner."""
 
-import gc
 import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from numba.core import event
 
 from svmlab.runtime import costs
+from svmlab.runtime.collector import collector_resting
 from svmlab.runtime.compiled import IS_CACHED, has_loaded_any
 
 Result = TypeVar("Result")
@@ -79,14 +80,10 @@ def seconds_compiling() -> float:
     return _clock.seconds
 
 
-class _WhileCompiling(event.Listener):
-    """Explains the pause, and shortens it by a tenth by resting the garbage collector.
-
-    Numba compiles under a lock, so these calls nest and never overlap.
-    """
+class _BeforeCompiling(event.Listener):
+    """Explains the pause, unless the caller would rather take a detour."""
 
     said = False
-    resting_for: Any = None
 
     def on_start(self, compilation: Any) -> None:
         if not compilation.data["dispatcher"].__module__.startswith("svmlab."):
@@ -102,32 +99,35 @@ class _WhileCompiling(event.Listener):
                 else "svmlab: compiling its loops; to keep them for later runs, "
                 "set NUMBA_CACHE_DIR to a folder of your own"
             )
-        if gc.isenabled():
-            gc.disable()
-            self.resting_for = compilation.data
 
     def on_end(self, compilation: Any) -> None:
-        if compilation.data is self.resting_for:
-            self.resting_for = None
-            gc.enable()
+        pass
 
 
 class _Clock(event.Listener):
-    """Runs while any thread holds the compiler's lock, or waits for it."""
+    """Runs while any thread holds the compiler's lock, or waits for it.
+
+    The garbage collector rests meanwhile, which shortens the wait by a tenth.
+    """
 
     def __init__(self) -> None:
         self.seconds, self._since, self._depth, self._lock = 0.0, 0.0, 0, threading.Lock()
+        self._resting = ExitStack()
 
     def on_start(self, _: Any) -> None:
         with self._lock:
-            self._since = self._since if self._depth else time.perf_counter()
+            if not self._depth:
+                self._since = time.perf_counter()
+                self._resting.enter_context(collector_resting())
             self._depth += 1
 
     def on_end(self, _: Any) -> None:
         with self._lock:
             self._depth -= 1
-            self.seconds += 0 if self._depth else time.perf_counter() - self._since
+            if not self._depth:
+                self.seconds += time.perf_counter() - self._since
+                self._resting.close()
 
 
-event.register("numba:compile", _WhileCompiling())
+event.register("numba:compile", _BeforeCompiling())
 event.register("numba:compiler_lock", _clock := _Clock())
