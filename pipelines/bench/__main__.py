@@ -56,14 +56,12 @@ def main() -> None:
             for measure, own in table[table["work"].isin(members)].groupby("measure")
         ]
         tables |= {"means": pd.DataFrame(means)} if means else {}
-        shown = table[table["measure"].isin(["fit", "whole"])].dropna(subset="ratio")
+        is_shown = table["measure"].isin(["fit", "whole"]) & (table["target"] >= 1)
+        shown = table[is_shown].dropna(subset="ratio")
         names = (shown["work"] + ": " + shown["data"]).tolist()
-        figures["speed"] = speed_ups(
-            names,
-            shown["ratio"].to_numpy(),
-            shown["target"].to_numpy(),
-            "Training and whole commands",
-        )
+        if names:
+            ratios, targets = shown["ratio"].to_numpy(), shown["target"].to_numpy()
+            figures["speed"] = speed_ups(names, ratios, targets, "Training and whole commands")
         table["met"] = np.where(table["ratio"] >= table["target"], "yes", "NO")
 
     machine = {

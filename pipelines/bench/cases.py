@@ -111,7 +111,9 @@ def cases(folder: Path | None, quick: bool) -> Iterator[Case]:
         }
     for name in [name for name in sets if name != "20newsgroups"]:
         group = PUT_ASIDE if name in _PUT_ASIDE.split() else TUNED_ON
-        yield Case(group, name, sets[name], settings(name))
+        # Intel trains w8a far sooner from dense rows, and predicts it sooner from sparse ones.
+        peers = ("intel32", "intel32_dense", "libsvm") if name == "w8a" else KERNEL_PEERS
+        yield Case(group, name, sets[name], settings(name), peers=peers)
 
     small = "satimage" if "satimage" in sets else next(iter(sets))
     large = "letter" if "letter" in sets and not quick else small

@@ -101,7 +101,7 @@ def _check(
     """Whether svmlab's result is as good as the most precise peer's, and the evidence."""
     if case.work in NEAR_ENOUGH:
         return True, f"both within {NEAR_ENOUGH[case.work]:.1%} of the optimum"
-    judges = "full_grid", "libsvm", "sklearn", "intel64", "intel32"
+    judges = "full_grid", "libsvm", "sklearn", "intel64", "intel32_dense", "intel32"
     judge = next(tool for tool in judges if tool in peers)
     mine, theirs = (np.load(folder / f"{tool}-answers.npy") for tool in ("svmlab", judge))
     if case.work == "probability":

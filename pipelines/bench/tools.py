@@ -32,9 +32,8 @@ def _svc(tool: str, X: Any, options: Options) -> tuple[Callable[..., Any], Any]:
 
     module = {"svmlab": "svmlab", "sklearn": "sklearn.svm"}.get(tool, "sklearnex.svm")
     make = partial(import_module(module).SVC, cache_size=_CACHE_MB, **options)
-    if tool.startswith("intel") and issparse(X) and X.shape[1] <= 1000:
-        X = X.toarray()  # its dense solver is far faster on so few columns
-    return make, X.astype(np.float32) if tool == "intel32" else X
+    X = X.toarray() if tool == "intel32_dense" else X
+    return make, X.astype(np.float32) if tool.startswith("intel32") else X
 
 
 def kernel(tool: str, X: Any, y: Any, options: Options) -> Tool:
