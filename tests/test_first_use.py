@@ -13,7 +13,9 @@ from scipy import sparse
 
 from svmlab import SVC
 from svmlab.report.outcome import timed
+from svmlab.runtime.clock import working_time
 from svmlab.runtime.compiler_time import Detour
+from svmlab.runtime.threads import Context, OutOfTimeError
 from tests.support import blobs
 
 PREDICT = """
@@ -66,3 +68,22 @@ def test_compiling_is_no_part_of_a_stages_time():
         numba.njit(lambda x: np.sqrt(x) + 1)(2.0)
     assert metrics["fit_seconds"] < metrics["compile_seconds"] / 5
     assert sum(metrics.values()) == pytest.approx(time.perf_counter() - start, rel=0.5)
+
+
+@pytest.mark.parametrize(("kernel", "value"), [("rbf", 1e100), ("poly", 1e30), ("linear", 1.7e308)])
+def test_a_huge_value_is_refused_on_the_detour_too(kernel, value, monkeypatch):
+    model = SVC(kernel=kernel, C=100).fit(blobs()[0] / 10, blobs()[1])
+    monkeypatch.setattr(Detour, "run", lambda self, fast, plain, rows, cost, *of: plain(*of))
+    with pytest.raises(ValueError, match="overflows"):
+        model.predict([[value, -value, value, -value]] * 2 + [[value] * 4])
+
+
+def test_compiling_uses_up_no_budget():
+    context = Context.serial().until(working_time() + 0.1)
+    with numba.core.compiler_lock.global_compiler_lock:
+        time.sleep(0.2)
+        context.check()
+    context.check()
+    time.sleep(0.2)
+    with pytest.raises(OutOfTimeError):
+        context.check()

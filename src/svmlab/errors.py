@@ -66,6 +66,7 @@ def check_number(
     above: float = -math.inf,
     least: float = -math.inf,
     below: float = math.inf,
+    unit: str = "",
 ) -> None:
     """Require a finite number within the given bounds."""
     if isinstance(value, _REAL) and not isinstance(value, bool):
@@ -74,6 +75,7 @@ def check_number(
             return
     bounds = {"above": above, "of at least": least, "below": below}
     wanted = " and".join(f" {word} {at:g}" for word, at in bounds.items() if math.isfinite(at))
+    wanted = f" of {unit}{wanted}" if unit else wanted
     raise InputError(f"{name}={value} is not valid; use a finite number{wanted}")
 
 

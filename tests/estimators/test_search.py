@@ -106,8 +106,8 @@ def test_an_ample_budget_changes_nothing(options):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_a_running_fit_is_abandoned_when_the_budget_ends(monkeypatch, n_jobs):
-    clock, finished = SimpleNamespace(time=time.time, monotonic=time.monotonic), []
-    monkeypatch.setattr(threads, "time", clock)
+    clock, finished = SimpleNamespace(time=time.time, perf_counter=time.perf_counter), []
+    monkeypatch.setattr("svmlab.runtime.clock.time", clock)
 
     @dataclass(frozen=True)
     class SlowAtLargeC(Smo):
@@ -131,10 +131,10 @@ def test_a_bad_method_or_budget_is_refused(options):
 
 
 def test_only_a_long_search_writes_to_a_log(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: 0))
+    monkeypatch.setattr(progress, "working_time", lambda: 0)
     SVCCV(**GRID).fit(*SMALL)
     assert "tuning" not in capsys.readouterr().err
-    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=count().__next__))
+    monkeypatch.setattr(progress, "working_time", count().__next__)
     SVCCV(**GRID).fit(*SMALL)
     assert re.fullmatch(
         r"(svmlab: tuning: \d+% after \d+ \w+, about \d+ \w+ left\n)+", capsys.readouterr().err
@@ -143,7 +143,7 @@ def test_only_a_long_search_writes_to_a_log(monkeypatch, capsys):
 
 @pytest.mark.parametrize("is_terminal", [False, True])
 def test_the_time_left_follows_the_pace(monkeypatch, capsys, is_terminal):
-    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=iter([0, 5, 25]).__next__))
+    monkeypatch.setattr(progress, "working_time", iter([0, 5, 25]).__next__)
     monkeypatch.setattr("sys.stderr.isatty", lambda: is_terminal)
     monkeypatch.setattr("tqdm.std.time", count().__next__)
     with progress.progress_bar("tune", logged=True) as listen:

@@ -88,7 +88,7 @@ class Tuning:
             raise InputError(f"tune.grid={grid} is not valid; write tune.grid.NAME=[a,b]")
         check_choice("tune.search", section["search"], SEARCHES)
         if section["budget"] is not None:
-            check_number("tune.budget", section["budget"], above=0)
+            check_number("tune.budget", section["budget"], above=0, unit="seconds")
         check_flag("tune.halving", section["halving"])
         asked, typed = {"C": section["C"], "gamma": section["gamma"], **grid}, job.typed
         # A sweep may mix kernels, so it is for the plan to refuse an axis that none of them has.

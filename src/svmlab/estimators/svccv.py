@@ -121,7 +121,7 @@ class SVCCV(SVC):
         scorer, budget = scorer_for(options["scoring"]), options["budget"]
         check_choice("search", options["search"], SEARCHES)
         if budget is not None:
-            check_number("budget", budget, above=0)
+            check_number("budget", budget, above=0, unit="seconds")
         if self._is_precomputed and scorer is not scorer_for(None):
             raise InputError("a precomputed kernel is tuned on accuracy alone; leave scoring out")
         recipe, data = self._prepare(options, X, y, sample_weight)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from svmlab.arrays import Array, Matrix, as_matrix, is_sparse
+from svmlab.errors import InputError
 from svmlab.kernels import Gaussian, Kernel
 from svmlab.kernels.points import DOUBLE, CallablePoints, Points
 from svmlab.kernels.scaling import SINGLE_ROUNDOFF
@@ -35,7 +36,11 @@ class Hyperplanes:
         )
 
     def scores(self, X: Matrix) -> Array:
-        return (X @ self.weights + self.intercept).T
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = X @ self.weights + self.intercept
+        if not np.isfinite(scores).all():
+            raise InputError("the linear kernel overflows on these rows; scale the features")
+        return scores.T
 
     def quick_scores(self, X: Matrix) -> None:
         """There is nothing quicker than `scores`."""
@@ -82,6 +87,8 @@ class Expansion:
         return detour.run(self._single_scores, lambda X: None, rows, self._plain_cost, X)
 
     def _plain_scores(self, X: Matrix) -> Array:
+        if X.size and abs(X).max() > self._largest_plain_value:
+            return self._tiled_scores(X)  # it alone says whether such a row overflows
         weights = Weights(self.coefficients, self.groups, self.outputs)
         return self._plain_points.sums_at(X, weights, np.append(self.intercept, 0))[0][:-1]
 
@@ -124,6 +131,10 @@ class Expansion:
         if is_sparse(self.vectors):  # each row then takes a call of its own
             return 2 * costs.PLAIN_CALL + values + self.vectors.size * costs.PLAIN_VALUE
         return values + self.vectors.size * costs.PLAIN_TERM
+
+    @cached_property
+    def _largest_plain_value(self) -> float:
+        return 1e9 * float(abs(self.vectors).max()) if self.vectors.size else np.inf
 
     @cached_property
     def _plain_points(self) -> CallablePoints:

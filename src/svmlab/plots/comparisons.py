@@ -27,7 +27,7 @@ def heat_map(
     figure, axes = canvas(3.2 + 0.62 * max(len(columns), 4), 1.9 + 0.4 * len(rows))
     # Hopeless corners would flatten the differences that matter.
     low, high = np.nanquantile(scores, 0.25), np.nanmax(scores)
-    low = low if low < high else np.nanmin(scores) - 1e-9
+    low = low if low < high else min(np.nanmin(scores), high - 0.01)
     picture = axes.imshow(
         scores, cmap="cividis", vmin=low, vmax=high, origin="lower", aspect="auto"
     )

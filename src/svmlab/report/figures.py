@@ -143,6 +143,8 @@ class Figures:
             return axes["C"].index(point["C"]), axes[second].index(point[second])
 
         plane = {"C": axes["C"], second: axes[second]}
+        if held := [f"{key}={best[key]:g}" for key in axes if key not in plane]:
+            title += f"\nshown at {', '.join(held)}"
         scores = np.full((len(axes["C"]), len(axes[second])), np.nan)
         untried = np.ones(scores.shape, bool)
         for point, mean in zip(found.points, means, strict=True):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from svmlab.arrays import Array
 from svmlab.data.dataset import Dataset
-from svmlab.runtime.compiler_time import seconds_compiling
+from svmlab.runtime.clock import compiler_waits
 from svmlab.training import Fit
 from svmlab.training.folds import Fold
 from svmlab.training.search import Search
@@ -61,8 +61,8 @@ class Outcome:
 @contextmanager
 def timed(metrics: dict[str, float], stage: str) -> Iterator[None]:
     """Any wait for the compiler goes to `compile_seconds`, so that first runs compare fairly."""
-    start, before = time.perf_counter(), seconds_compiling()
+    start, before = time.perf_counter(), compiler_waits.seconds()
     yield
-    waited = seconds_compiling() - before
+    waited = compiler_waits.seconds() - before
     metrics[f"{stage}_seconds"] = max(0.0, time.perf_counter() - start - waited)
     metrics["compile_seconds"] = metrics.get("compile_seconds", 0.0) + waited

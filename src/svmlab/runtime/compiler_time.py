@@ -2,15 +2,13 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from numba.core import event
 
 from svmlab.runtime import costs
-from svmlab.runtime.collector import collector_resting
+from svmlab.runtime.clock import compiler_waits
 from svmlab.runtime.compiled import IS_CACHED, has_loaded_any
 
 Result = TypeVar("Result")
@@ -75,11 +73,6 @@ def compile_from_now_on() -> None:
     Detour.spent += costs.COMPILING
 
 
-def seconds_compiling() -> float:
-    """How long this process has spent compiling loops, or loading them from the cache."""
-    return _clock.seconds
-
-
 class _BeforeCompiling(event.Listener):
     """Explains the pause, unless the caller would rather take a detour."""
 
@@ -93,8 +86,8 @@ class _BeforeCompiling(event.Listener):
         if not self.said:
             self.said = True
             logging.getLogger("svmlab").warning(
-                "svmlab: compiling loops that no earlier job has needed; "
-                "`svmlab compile` does them all ahead"
+                "svmlab: compiling loops that no earlier job has needed, which can take half a "
+                "minute; `svmlab compile` does that ahead"
                 if IS_CACHED
                 else "svmlab: compiling its loops; to keep them for later runs, "
                 "set NUMBA_CACHE_DIR to a folder of your own"
@@ -104,30 +97,13 @@ class _BeforeCompiling(event.Listener):
         pass
 
 
-class _Clock(event.Listener):
-    """Runs while any thread holds the compiler's lock, or waits for it.
-
-    The garbage collector rests meanwhile, which shortens the wait by a tenth.
-    """
-
-    def __init__(self) -> None:
-        self.seconds, self._since, self._depth, self._lock = 0.0, 0.0, 0, threading.Lock()
-        self._resting = ExitStack()
-
+class _TimingTheLock(event.Listener):
     def on_start(self, _: Any) -> None:
-        with self._lock:
-            if not self._depth:
-                self._since = time.perf_counter()
-                self._resting.enter_context(collector_resting())
-            self._depth += 1
+        compiler_waits.begin()
 
     def on_end(self, _: Any) -> None:
-        with self._lock:
-            self._depth -= 1
-            if not self._depth:
-                self.seconds += time.perf_counter() - self._since
-                self._resting.close()
+        compiler_waits.end()
 
 
 event.register("numba:compile", _BeforeCompiling())
-event.register("numba:compiler_lock", _clock := _Clock())
+event.register("numba:compiler_lock", _TimingTheLock())

@@ -1,12 +1,13 @@
 """Progress and time left, shown only once a job has proved long: a bar, or lines in a log."""
 
 import sys
-import time
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from threading import Lock
 from typing import Any
 
+from svmlab.runtime.clock import working_time
 from svmlab.runtime.threads import Listener
 
 _PATIENCE = 2.0  # seconds
@@ -28,35 +29,52 @@ def progress_bar(
     if not (is_log or shown or (shown is None and is_terminal)):
         yield None
         return
-    start, lock = time.monotonic(), Lock()
+    start, lock = working_time(), Lock()
     due = 0 if shown else _SHORTEST_GAP if is_log else _PATIENCE
     bar: Any = None
-    done, setting_up = 0.0, 0.0
+    done, pace = 0.0, _Pace()
 
     def listen(gain: float) -> None:
-        nonlocal bar, done, due, setting_up
+        nonlocal bar, done, due
         with lock:
-            elapsed = time.monotonic() - start
-            if not done:  # loading and compiling say nothing of the pace
-                setting_up = elapsed
-            done, working = min(done + gain, 1.0), elapsed - setting_up
+            done, elapsed = min(done + gain, 1.0), working_time() - start
+            working = pace.record(elapsed, done)
             if is_log and working >= due and done < _ALL:
                 due = working + min(max(working / 2, _SHORTEST_GAP), _LONGEST_GAP)
-                line = f"{title}: {done:.0%} after {_duration(elapsed)}{_time_left(done, working)}"
+                line = f"{title}: {done:.0%} after {_duration(elapsed)}{pace.time_left(done)}"
                 print(f"svmlab: {line}", file=sys.stderr, flush=True)
             elif not is_log and elapsed >= due:
                 bar = bar or stack.enter_context(_bar(title))
-                bar.unit = _duration(elapsed) + _time_left(done, working)
+                bar.unit = _duration(elapsed) + pace.time_left(done)
                 bar.update(done - bar.n)
 
     with ExitStack() as stack:
         yield listen
 
 
-def _time_left(done: float, seconds: float) -> str:
-    if not (0 < done < _ALL and seconds >= 1):
-        return ""
-    return f", about {_duration(seconds * (1 - done) / done)} left"
+class _Pace:
+    """How fast the job has gone lately. A search's later points are often far slower."""
+
+    def __init__(self) -> None:
+        self._start, self._seconds = 0.0, 0.0
+        self._marks = [(0.0, 0.0)]
+        """The seconds worked and the fraction done, at gaps that grow."""
+
+    def record(self, elapsed: float, done: float) -> float:
+        """Returns the seconds worked."""
+        if not done:  # loading the data says nothing of the pace
+            self._start = elapsed
+        self._seconds = elapsed - self._start
+        if self._seconds > 1.05 * self._marks[-1][0] + 0.1:
+            self._marks.append((self._seconds, done))
+        return self._seconds
+
+    def time_left(self, done: float) -> str:
+        """At the pace of the last half of the time so far."""
+        then, before = self._marks[max(0, bisect(self._marks, (self._seconds / 2, 0.0)) - 1)]
+        if not (before < done < _ALL and self._seconds >= 1):
+            return ""
+        return f", about {_duration((self._seconds - then) * (1 - done) / (done - before))} left"
 
 
 def _duration(seconds: float) -> str:

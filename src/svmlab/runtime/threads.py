@@ -7,7 +7,6 @@ BLAS is held at one thread meanwhile, since its own threading is harmful on smal
 import math
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from threadpoolctl import ThreadpoolController
 
 from svmlab.errors import check_count
 from svmlab.runtime import costs
+from svmlab.runtime.clock import working_time
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -41,7 +41,7 @@ class Context:
     _on_progress: Listener | None = None
     _concurrent_tasks: int = 1
     deadline: float = math.inf
-    """By `time.time`, which unlike the monotonic clock means the same across a cluster."""
+    """By `working_time`."""
     _done: float = 0.0
 
     @staticmethod
@@ -70,7 +70,7 @@ class Context:
     def check(self) -> None:
         """Stop here if the fit was interrupted, another task failed, or time is up."""
         self._pool.check()
-        if time.time() > self.deadline:
+        if self.deadline < math.inf and working_time() > self.deadline:
             raise OutOfTimeError
 
     def until(self, deadline: float) -> "Context":
@@ -79,10 +79,10 @@ class Context:
 
     def paced(self, seconds: float) -> "Context":
         """The same task, known to end within these seconds, so its progress keeps up with them."""
-        start, paced = time.monotonic(), self.part(1)
+        start, paced = working_time(), self.part(1)
         if self._on_progress:
             paced._on_progress = lambda _: self.report(
-                max(paced._done, (time.monotonic() - start) / seconds)
+                max(paced._done, (working_time() - start) / seconds)
             )
         return paced
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.errors import InputError
+from svmlab.runtime.clock import compiler_waits
 from svmlab.runtime.threads import Context, OutOfTimeError, open_context
 from svmlab.training.examples import Examples
 from svmlab.training.fitting import fit_path
@@ -121,7 +122,8 @@ def _on_the_cluster(
 ) -> list[Any]:
     from joblib import Parallel, delayed
 
-    calls, results = (delayed(_on_one_thread)(function, one, context.deadline) for one in tasks), []
+    deadline = context.deadline + compiler_waits.seconds()  # by the clock that all machines share
+    calls, results = (delayed(_on_one_thread)(function, one, deadline) for one in tasks), []
     for result in Parallel(n_jobs=-1, return_as="generator")(calls):
         results.append(result)
         context.report(len(results) / len(tasks))
@@ -130,7 +132,7 @@ def _on_the_cluster(
 
 def _on_one_thread(function: Callable[[Any, Context], Any], task: Any, deadline: float) -> Any:
     with open_context(n_jobs=1) as context:  # the cluster decides how many tasks share a machine
-        return function(task, context.until(deadline))
+        return function(task, context.until(deadline - compiler_waits.seconds()))
 
 
 def _task_bytes(recipe: Recipe, data: Examples) -> int:

@@ -1,7 +1,6 @@
 """A cross-validated search of a grid: whole, by halving, or by climbing, and within a budget."""
 
 import math
-import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -11,6 +10,7 @@ import numpy as np
 
 from svmlab.arrays import Array
 from svmlab.errors import InputError, listing
+from svmlab.runtime.clock import working_time
 from svmlab.runtime.threads import Context
 from svmlab.training.climb import USUAL_POINTS, Batch, climbs
 from svmlab.training.cross_validation import Folds, Scoring, accuracy, cross_validate
@@ -138,7 +138,7 @@ class _Searcher:
     ) -> None:
         self.recipe, self.data, self.axes, self.folds = recipe, data, axes, folds
         self.scorer, self.budget = scorer, budget or math.inf
-        self.context, self.deadline = context.paced(self.budget), time.time() + self.budget
+        self.context, self.deadline = context.paced(self.budget), working_time() + self.budget
         self.points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
         self.shape = [len(values) for values in axes.values()]
         self.scores = np.full((len(self.points), len(folds)), np.nan)
