@@ -154,9 +154,17 @@ def test_the_time_left_follows_the_pace(monkeypatch, capsys, is_terminal):
     assert ("\r" in shown) == is_terminal
 
 
+def test_the_time_left_grows_when_the_job_slows(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "working_time", iter([0, 0, 5, 10]).__next__)
+    with progress.progress_bar("tune", logged=True) as listen:
+        for gain in (0.01, 0.49, 0.05):
+            listen(gain)
+    assert "55% after 10 s, about 45 s left" in capsys.readouterr().err
+
+
 def test_progress_keeps_up_with_a_budget(monkeypatch):
     gains = []
-    monkeypatch.setattr(threads, "time", SimpleNamespace(monotonic=iter([0, 5, 6]).__next__))
+    monkeypatch.setattr(threads, "working_time", iter([0, 5, 6]).__next__)
     with threads.open_context(1, on_progress=gains.append) as context:
         paced = context.paced(10)
         paced.report(0.1)

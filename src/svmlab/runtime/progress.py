@@ -1,7 +1,6 @@
 """Progress and time left, shown only once a job has proved long: a bar, or lines in a log."""
 
 import sys
-from bisect import bisect
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from threading import Lock
@@ -41,11 +40,11 @@ def progress_bar(
             working = pace.record(elapsed, done)
             if is_log and working >= due and done < _ALL:
                 due = working + min(max(working / 2, _SHORTEST_GAP), _LONGEST_GAP)
-                line = f"{title}: {done:.0%} after {_duration(elapsed)}{pace.time_left(done)}"
+                line = f"{title}: {done:.0%} after {_duration(elapsed)}{pace.time_left()}"
                 print(f"svmlab: {line}", file=sys.stderr, flush=True)
             elif not is_log and elapsed >= due:
                 bar = bar or stack.enter_context(_bar(title))
-                bar.unit = _duration(elapsed) + pace.time_left(done)
+                bar.unit = _duration(elapsed) + pace.time_left()
                 bar.update(done - bar.n)
 
     with ExitStack() as stack:
@@ -56,25 +55,28 @@ class _Pace:
     """How fast the job has gone lately. A search's later points are often far slower."""
 
     def __init__(self) -> None:
-        self._start, self._seconds = 0.0, 0.0
+        self._start, self._seconds, self._done = 0.0, 0.0, 0.0
         self._marks = [(0.0, 0.0)]
         """The seconds worked and the fraction done, at gaps that grow."""
 
     def record(self, elapsed: float, done: float) -> float:
         """Returns the seconds worked."""
-        if not done:  # loading the data says nothing of the pace
+        if not self._done:  # loading the data says nothing of the pace
             self._start = elapsed
-        self._seconds = elapsed - self._start
+        self._seconds, self._done = elapsed - self._start, done
         if self._seconds > 1.05 * self._marks[-1][0] + 0.1:
             self._marks.append((self._seconds, done))
         return self._seconds
 
-    def time_left(self, done: float) -> str:
-        """At the pace of the last half of the time so far."""
-        then, before = self._marks[max(0, bisect(self._marks, (self._seconds / 2, 0.0)) - 1)]
-        if not (before < done < _ALL and self._seconds >= 1):
+    def time_left(self) -> str:
+        """At the pace of the last half of the time so far, or since the last gain before that."""
+        if not (0 < self._done < _ALL and self._seconds >= 1):
             return ""
-        return f", about {_duration((self._seconds - then) * (1 - done) / (done - before))} left"
+        then, before = max(
+            m for m in self._marks if m[0] <= self._seconds / 2 and m[1] < self._done
+        )
+        left = (self._seconds - then) * (1 - self._done) / (self._done - before)
+        return f", about {_duration(left)} left"
 
 
 def _duration(seconds: float) -> str:
