@@ -111,8 +111,8 @@ def cases(folder: Path | None, quick: bool) -> Iterator[Case]:
         }
     for name in [name for name in sets if name != "20newsgroups"]:
         group = PUT_ASIDE if name in _PUT_ASIDE.split() else TUNED_ON
-        # Intel trains w8a far sooner from dense rows, and predicts it sooner from sparse ones.
-        peers = ("intel32", "intel32_dense", "libsvm") if name == "w8a" else KERNEL_PEERS
+        # Intel's solver takes minutes on w8a's sparse rows, and seconds on a dense copy.
+        peers = ("intel32_dense", "intel32", "libsvm") if name == "w8a" else KERNEL_PEERS
         yield Case(group, name, sets[name], settings(name), peers=peers)
 
     small = "satimage" if "satimage" in sets else next(iter(sets))
