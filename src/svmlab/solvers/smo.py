@@ -34,6 +34,7 @@ from svmlab.solvers.state import COEFFICIENTS, GRADIENT, LOWER, UPPER, put_back,
 from svmlab.solvers.working_set import WorkingSetSelector, near_margin, sample_with_support
 
 _SHRINK_BELOW = 0.3  # of the rows active; with more, copying their block costs more than it saves
+_COARSE_FROM = 12_000  # rows; on fewer, the sample costs more than it saves
 _SHRINK_FROM = 200  # rows in a block
 # A sub-problem is solved to this fraction of the whole's violation, since the rest will move again.
 _ACTIVE_SET_TOL, _WORKING_SET_TOL = 0.01, 0.05
@@ -61,13 +62,14 @@ class Decomposition:
             return self._solve_in_memory(K.values, state, tol, is_whole)
         selector, rounds = WorkingSetSelector(K, self.context), 0
         is_cold = is_whole and self.equalities == 1 and not state[COEFFICIENTS].any()
+        is_cold = is_cold and K.forgets_rows  # a cached row costs little when it moves again
         while True:
             violation, violations, active = self.check_kkt(state, is_whole)
             if not violation > tol or self.steps_left <= 0:
                 return violation
             rounds += 1  # the first three do not shrink, since the active set has not settled
             rows, part_tol = shrink(violations, active, violation, tol)
-            if is_cold and rounds == 4 and not rows.size and K.forgets_rows:
+            if is_cold and rounds == 4 and not rows.size and len(K) > _COARSE_FROM:
                 self._start_coarse(K, state, tol)
                 continue
             would_gain = K.gains_from_shrinking or active <= LARGEST_BLOCK
