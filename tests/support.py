@@ -13,8 +13,6 @@ import psutil
 import pytest
 from scipy.spatial.distance import cdist
 
-from svmlab.backends import Cuda
-
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLE = ROOT / "data" / "orchard.csv"
 SHARED = ROOT.parent / "shared" / "data"
@@ -22,18 +20,6 @@ needs_public_data = pytest.mark.skipif(
     not SHARED.is_dir(), reason="the public data sets are not at hand"
 )
 COMMAND = [sys.executable, "-m", "svmlab"]
-
-
-def _why_no_gpu():
-    try:
-        Cuda().check_available()
-    except ValueError as error:
-        return str(error).partition(";")[0]
-    return ""
-
-
-NO_GPU = _why_no_gpu()
-needs_gpu = pytest.mark.skipif(bool(NO_GPU), reason=NO_GPU)
 
 
 def blobs(rows=90, features=4, classes=3, seed=0, spread=1.0):

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info
 
 from svmlab import SVC, SVCCV
 from svmlab.features.preprocessing import MinMax, Preprocessor, Standardize
-from tests.support import SHARED, blobs, needs_gpu, needs_public_data, violation
+from tests.support import SHARED, blobs, needs_public_data, violation
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 EXACT = [
@@ -25,7 +25,6 @@ EXACT = [
     {"backend": "cvxpy"},
     {"backend": "coordinate", "kernel": "linear"},
     {"strategy": "crammer_singer"},
-    pytest.param({"backend": "cuda"}, marks=needs_gpu),
 ]
 EVERY = [
     *EXACT,

@@ -16,7 +16,6 @@ classes at once, has one for each class.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -25,7 +24,6 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from svmlab.arrays import Array, Matrix, is_sparse
-from svmlab.kernels import Kernel
 from svmlab.kernels.matrix import KernelMatrix
 
 INTERCEPTS = ("free", "penalized", "none")
@@ -302,38 +300,12 @@ class Problems:
         """Whether there are several, and each has every row of the data."""
         return 1 < len(self) == len(self.rows) / self.columns.gram.points.source.shape[0]
 
-    def under(self, kernel: Kernel) -> "Problems":
-        """The same problems under a kernel of the same kind, with other parameters."""
-        points = replace(self.columns.gram.points.at(self.rows), kernel=kernel)
-        return Problems(replace(self.columns, gram=KernelMatrix(points, [])), self.starts)
-
     def span(self, at: int) -> slice:
         return slice(self.starts[at], self.starts[at + 1])
 
     def totals(self, values: Array) -> Array:
         """Each problem's sum along the last axis."""
         return np.add.reduceat(values, self.starts[:-1], axis=-1)
-
-
-class Trial(NamedTuple):
-    """One fold of a search under one kernel: problems to solve, and rows to test them on."""
-
-    problems: Problems
-    scales: Sequence[float]
-    held_out: Array
-    """Rows of the data that the problems' own rows count within."""
-    code: Array
-    """Classes by outputs: the sign that each class should score, or 0 for either."""
-
-
-class HeldOut(NamedTuple):
-    """What a trial's solutions say of its held-out rows."""
-
-    classes: Array
-    """Rows by scales: the class whose signs all match the scores, or -1 if there is none. Such a
-    class wins under every strategy."""
-    scores: Array
-    """A row of all the outputs' scores for each -1, in order."""
 
 
 class Certificate(NamedTuple):

@@ -9,7 +9,7 @@ import pytest
 from svmlab import SVC
 from svmlab.backends import BACKENDS
 from svmlab.multiclass import STRATEGIES
-from tests.support import ROOT, blobs, needs_gpu
+from tests.support import ROOT, blobs
 
 KERNELS = ["linear", "rbf", "poly", "sigmoid", "triangular"]
 JOINT = ["weston_watkins", "crammer_singer"]
@@ -32,9 +32,7 @@ def test_the_table_lists_every_backend():
     }
 
 
-@pytest.mark.parametrize(
-    "backend", [pytest.param(name, marks=[needs_gpu] * (name == "cuda")) for name in documented()]
-)
+@pytest.mark.parametrize("backend", documented())
 def test_each_combination_trains_or_names_one_that_does(backend):
     X, y = blobs(24, features=12, spread=0.3)
     row = documented()[backend]

@@ -1,14 +1,13 @@
 """The options of `backend=`, one to a file. `base.Backend` is their contract.
 
 `cvxpy_dual`, `primal`, `dual_gradient` and `perceptron` state their methods in their own files.
-`smo`, `coordinate`, `cuda` and `auto` call the exact solvers of `svmlab.solvers`, and `lowrank`
-calls one on an approximation of the kernel.
+`smo`, `coordinate` and `auto` call the exact solvers of `svmlab.solvers`, and `lowrank` calls one
+on an approximation of the kernel.
 """
 
 from svmlab.backends.auto import Auto
 from svmlab.backends.base import BACKENDS, Backend, ProblemKind
 from svmlab.backends.coordinate import Coordinate
-from svmlab.backends.cuda import Cuda
 from svmlab.backends.cvxpy_dual import CvxpyDual
 from svmlab.backends.dual_gradient import DualGradient
 from svmlab.backends.lowrank import LowRank
@@ -21,7 +20,6 @@ __all__ = [
     "Auto",
     "Backend",
     "Coordinate",
-    "Cuda",
     "CvxpyDual",
     "DualGradient",
     "LowRank",

@@ -9,17 +9,7 @@ import numpy as np
 from svmlab.arrays import Array
 from svmlab.kernels import Kernel
 from svmlab.kernels.matrix import KernelMatrix
-from svmlab.problem import (
-    INTERCEPTS,
-    LOSSES,
-    HeldOut,
-    Loss,
-    Problem,
-    Problems,
-    Solution,
-    Solutions,
-    Trial,
-)
+from svmlab.problem import INTERCEPTS, LOSSES, Loss, Problem, Problems, Solution, Solutions
 from svmlab.runtime import costs
 from svmlab.runtime.threads import Context
 
@@ -56,8 +46,6 @@ class Backend:
         The largest problem that it takes, in rows times outputs.
     steps_in_python : bool
         If so, threads would only queue for the GIL, and small problems are solved in turn.
-    runs_trials : bool
-        Whether it has `run_trials`.
     advice : str
         What to try when it does not converge.
 
@@ -75,7 +63,6 @@ class Backend:
     hard_margin: ClassVar[bool] = False
     most_coefficients: ClassVar[int | None] = None
     steps_in_python: ClassVar[bool] = False
-    runs_trials: ClassVar[bool] = False
     advice: ClassVar[str] = "scale the features, or lower C"
 
     def __init_subclass__(cls) -> None:
@@ -96,9 +83,6 @@ class Backend:
             return f"kernel={kind.kernel.name} is convex only with intercept=free"
         return None
 
-    def check_available(self) -> None:
-        """Raise an `InputError` if this machine lacks something that the backend needs."""
-
     def solve(self, problem: Problem, start: Solution | None, context: Context) -> Solution:
         """Solve one problem. `start`, if given, is its solution at a smaller C.
 
@@ -114,10 +98,6 @@ class Backend:
         path, solved = unsolved(problems, scales)
         self._solve_each(path, solved, None, context)
         return path
-
-    def run_trials(self, trials: Sequence[Trial], context: Context) -> list[HeldOut | None]:
-        """Solve and test a whole search at once. None leaves that trial to `solve_all`."""
-        raise NotImplementedError
 
     def _solve_each(
         self, path: list[Solutions], solved: Array, gram: KernelMatrix | None, context: Context

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numba.extending import register_jitable
 
 from svmlab.arrays import Array
 from svmlab.kernels.rows import Rows, scale_rows
@@ -25,14 +24,9 @@ def scale_for(
 
     Dense rows go to `memory` unless it is empty. Only NumPy's own arrays get huge pages.
     """
-    return scale_rows(source, rows, centre, row_scale(formula), norms, memory)
-
-
-@register_jitable
-def row_scale(formula: Formula) -> float:
-    """A distance kernel's rows carry its gamma, as `tiles._apply_formula` explains."""
     is_distance = formula.code in (GAUSSIAN, TRIANGULAR)
-    return math.sqrt(2 * formula.gamma) if is_distance else 1.0
+    scale = math.sqrt(2 * formula.gamma) if is_distance else 1.0
+    return scale_rows(source, rows, centre, scale, norms, memory)
 
 
 @compiled

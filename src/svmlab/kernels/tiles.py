@@ -17,8 +17,6 @@ from svmlab.runtime.compiled import inlined, internal, reduction
 
 TILE_HEIGHT = 256
 TILE_WIDTH = 512
-CANCELLED = 1e-4
-"""A distance under this fraction of its rows' norms has lost digits to their cancelling."""
 _MANY_SUMS = 32  # from here, a matrix product beats adding rows
 
 _BUILT_IN: Any = Linear, Gaussian, Polynomial, Sigmoid, Triangular
@@ -144,7 +142,7 @@ def _subtract_norms_carefully(
         for j in range(tile.shape[1]):
             both = row_norms[i] + norms[j]
             tile[i, j] -= both
-            if tile[i, j] > -CANCELLED * both:
+            if tile[i, j] > -1e-4 * both:
                 tile[i, j] = -0.5 * squared_distance(A, top + i, B, left + j)
 
 

@@ -58,11 +58,6 @@ class Context:
         """Bytes of kernel values that this task may hold."""
         return self._total_memory // self._concurrent_tasks
 
-    @property
-    def chosen_memory(self) -> int | None:
-        """The whole fit's budget, unless that was left at its default."""
-        return None if self._total_memory == MEMORY_MB * 2**20 else self._total_memory
-
     def tasks_that_fit(self, size: float) -> int:
         """How many tasks may run at once, if each copies this many bytes. At least two may."""
         return max(2, int(self.memory / max(size, 1)))

@@ -6,7 +6,6 @@ share the fold's preprocessing and kernel values, and each starts from the last 
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -23,7 +22,6 @@ from svmlab.training.grid import Grid, at_point
 from svmlab.training.path_predictions import can_share_predictions, predict_along_path
 from svmlab.training.recipe import Recipe
 from svmlab.training.result import Fit
-from svmlab.training.trials import predictions, suits_trials
 
 Scoring = Callable[[Fit, Examples, Examples, Context], float]
 """From a fit, its training rows and the held-out rows."""
@@ -43,12 +41,11 @@ class Scored(NamedTuple):
 
 
 def accuracy(fit: Fit, _: Examples, data: Examples, context: Context) -> float:
-    return float(_share_right(fit.model.predict(data.X, context), data, slice(None)))
+    return float(_share_right(fit.model.predict(data.X, context), data))
 
 
-def _share_right(predicted: Array, data: Examples, rows: Array | slice) -> Array:
-    weights = data.weights[rows]
-    return (predicted == data.classes[data.labels[rows]]) @ weights / weights.sum()
+def _share_right(predicted: Array, data: Examples) -> Array:
+    return (predicted == data.classes[data.labels]) @ data.weights / data.weights.sum()
 
 
 def cross_validate(
@@ -61,15 +58,8 @@ def cross_validate(
     members = [sorted(own, key=lambda at: points[at]["C"]) for own in paths.values()]
     fits = [(at_point(recipe, points[own[0]]), [points[at]["C"] for at in own]) for own in members]
     scores, is_complete = np.full((len(points), len(folds)), np.nan), np.ones(len(points), bool)
-    tried = {}
-    if scorer is accuracy and suits_trials(recipe) and not _is_on_a_cluster():
-        with suppress(OutOfTimeError):  # the tasks below then end at once
-            context.check()
-            tried = predictions(fits, data, folds, context)
-    for (path, fold), predicted in tried.items():
-        scores[members[path], fold] = _share_right(predicted.T, data, folds[fold][1])
 
-    cells = [cell for cell in product(range(len(fits)), range(len(folds))) if cell not in tried]
+    cells = list(product(range(len(fits)), range(len(folds))))
     tasks = [(*fits[path], *folds[fold]) for path, fold in cells]
     score_path = partial(_score_path_in_time, data, scorer)
     if _is_on_a_cluster():
@@ -104,7 +94,7 @@ def _score_path(data: Examples, scorer: Scoring, task: tuple, context: Context) 
     try:
         if scorer is accuracy and can_share_predictions(recipe, Cs):
             predicted, is_exact = predict_along_path(recipe, Cs, training, held_out.X, context)
-            scores = _share_right(predicted, held_out, slice(None)).tolist()
+            scores = _share_right(predicted, held_out).tolist()
             return scores, None if is_exact else _NOT_CONVERGED
         fits = fit_path(recipe, Cs, training, context)
     except InputError as error:

@@ -111,7 +111,6 @@ def search(
 
     After `budget` seconds, the search ends as soon as one point has a score.
     """
-    recipe.backend.check_available()  # or else each point would fail by itself
     searcher = _Searcher(recipe, data, axes, folds, scorer, context, budget)
     if halving:
         searcher.halve()

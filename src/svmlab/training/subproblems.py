@@ -56,7 +56,7 @@ class Subproblems:
         if isinstance(recipe.backend, LowRank):
             self.factor = recipe.backend.factor(kernel, X, recipe.seed, context)
             kernel, X = Linear(), self.factor.features
-        problems = self.pose(Cs[0], Points.of(kernel, X, recipe.kind.intercept))
+        problems = self._pose(Cs[0], Points.of(kernel, X, recipe.kind.intercept))
         return recipe.backend.solve_all(problems, [1.0, *(C / Cs[0] for C in Cs[1:])], context)
 
     def expansion_of_all(self, path: list[Solutions], decoder: Decoder) -> Expansion:
@@ -72,7 +72,7 @@ class Subproblems:
         vectors, dual = self.data.X[support], dual.take(support, axis=1)
         return Expansion(self.recipe.kernel, vectors, groups, outputs, dual, b)
 
-    def pose(self, C: float, points: Points) -> Problems:
+    def _pose(self, C: float, points: Points) -> Problems:
         """The problems at this C. `points` has a row for each of the data's."""
         recipe, data, code = self.recipe, self.data, self.code
         loss, count, outputs = recipe.strategy.loss, len(data), code.shape[1]
