@@ -92,12 +92,11 @@ def intercept(state: Array, equalities: int, group: int) -> float:
     """The Lagrange multiplier of one equality, for one output.
 
     As in LIBSVM, it is the mean gradient of the free support vectors or, if there are none,
-    mid-way between up and down. A coefficient that only rounding keeps from C is not free, or the
-    intercept would jump to one end of that range, as it often would under balanced class weights.
+    mid-way between up and down.
     """
     total, free, up, down = 0.0, 0, -BARRED, BARRED
     for t in range(state.shape[2]):
-        value, gradient = state[COEFFICIENTS, 0, t] * (1 + 1e-11), state[GRADIENT, 0, t]
+        value, gradient = state[COEFFICIENTS, 0, t], state[GRADIENT, 0, t]
         if group_of(state[UPPER, 0, t], equalities) == group:
             rise = up_slope(value, gradient, state[UPPER, 0, t])
             fall = down_slope(value, gradient, state[LOWER, 0, t])

@@ -35,6 +35,9 @@ from svmlab.solvers.working_set import WorkingSetSelector, near_margin, sample_w
 
 _SHRINK_BELOW = 0.3  # of the rows active; with more, copying their block costs more than it saves
 _COARSE_FROM = 12_000  # rows; on fewer, the sample costs more than it saves
+_NEARLY = 1 - 1e-13
+"""A coefficient that only rounding keeps from C is put there. It would otherwise count as free, and
+move the intercept to one end of its range, as it often would under balanced class weights."""
 _SHRINK_FROM = 200  # rows in a block
 # A sub-problem is solved to this fraction of the whole's violation, since the rest will move again.
 _ACTIVE_SET_TOL, _WORKING_SET_TOL = 0.01, 0.05
@@ -278,8 +281,8 @@ def pair_steps(
         pair_curvature = max(np.float64(own) + diagonal[j] - 2.0 * K[i, j], 1e-30 * size)
         room_i, room_j = upper[i] - a[i], a[j] - lower[j]
         length = min((up - g[j]) / pair_curvature, room_i, room_j)
-        a[i] = upper[i] if length == room_i else a[i] + length
-        a[j] = lower[j] if length == room_j else a[j] - length
+        a[i] = upper[i] if a[i] + length >= _NEARLY * upper[i] else a[i] + length
+        a[j] = lower[j] if a[j] - length <= _NEARLY * lower[j] else a[j] - length
         for t in (i, j):
             no_rise[t], no_fall[t] = -up_slope(a[t], 0.0, upper[t]), down_slope(a[t], 0.0, lower[t])
         move, floor = real(length), up - two * remaining
